@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from stpp_jax import pipeline, runtime
-from stpp_jax.process.rating import rate
+from stpp_jax.process.passes import rate
 from stpp_jax.settings import Settings
 from stpp_jax.training.crossval import SCORED, shows
 from stpp_jax.training.material import read_examples

@@ -12,8 +12,8 @@ SPLITS = flags.DEFINE_string(
 )
 FOLDS = flags.DEFINE_multi_integer("fold", None, "Run this fold only, from 1. Repeat the flag for several.")
 REDO = flags.DEFINE_enum("redo", None, PARTS, "Train this part and those after it afresh.")
-OPTIONS = cli.define_settings("process", "training", "association", "linking")
-cli.define_frames()
+OPTIONS = cli.define_settings("process", "vision", "cues", "training", "association", "linking")
+FRAMES = cli.define_frames()
 
 
 def main() -> None:
@@ -23,7 +23,8 @@ def main() -> None:
     settings = Settings().changed(**OPTIONS())
     runtime.share_cores(settings.training.batch_size)
     splits = [videos.replace(",", " ").split() for videos in SPLITS.value.split("/")]
-    print(format_table(crossval(DATA_ROOT(), OUTPUT_DIR(), settings, splits, FOLDS.value, REDO.value)))
+    table = crossval(DATA_ROOT(), OUTPUT_DIR(), settings, splits, FOLDS.value, REDO.value, FRAMES.value)
+    print(format_table(table))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,8 @@ REDO = flags.DEFINE_enum("redo", None, PARTS, "Train this part and those after i
 COORDINATOR = flags.DEFINE_string("coordinator", None, "HOST:PORT of process 0, or `auto` on a TPU pod or under Slurm.")
 PROCESS_COUNT = flags.DEFINE_integer("process_count", None, "How many hosts train together.", lower_bound=1)
 PROCESS_ID = flags.DEFINE_integer("process_id", None, "Which of them this is, from 0.", lower_bound=0)
-OPTIONS = cli.define_settings("process", "training", "association", "linking")
+OPTIONS = cli.define_settings("process", "vision", "cues", "training", "association", "linking")
+FRAMES = cli.define_frames()
 
 
 def main() -> None:
@@ -28,7 +29,8 @@ def main() -> None:
     start = checkpoint.load(CHECKPOINT.value) if CHECKPOINT.value not in (None, "none") else None
     settings = start.changed(**FINE_TUNING | OPTIONS()).settings if start else Settings().changed(**OPTIONS())
     output_dir = OUTPUT_DIR()
-    train(read_examples(DATA_DIRS()), settings, output_dir, start, read_examples(VALIDATION_DIRS()), REDO.value)
+    examples, validation = (read_examples(folders(), FRAMES.value) for folders in (DATA_DIRS, VALIDATION_DIRS))
+    train(examples, settings, output_dir, start, validation, REDO.value)
     print(f"Trained. Use it with --checkpoint={output_dir}")
 
 

@@ -36,11 +36,11 @@ def scattered(array: np.ndarray, where: tuple[np.ndarray, np.ndarray], shape: tu
     return out
 
 
-def map_rows(function: Callable[..., Any], params: Any, *arrays: np.ndarray) -> Any:
+def map_rows(function: Callable[..., Any], params: Any, *arrays: np.ndarray, block: int = BLOCK_ROWS) -> Any:
     """A jitted `function(params, *arrays)` that treats rows apart, run block by block."""
     count = len(arrays[0])
     blocks = [
-        jax.device_get(function(params, *(padded(array[start : start + BLOCK_ROWS], BLOCK_ROWS) for array in arrays)))
-        for start in range(0, max(count, 1), BLOCK_ROWS)
+        jax.device_get(function(params, *(padded(array[start : start + block], block) for array in arrays)))
+        for start in range(0, max(count, 1), block)
     ]
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *blocks)

@@ -1,11 +1,14 @@
 """What the launch scripts share: flags derived from the settings, and errors as one line."""
 
 import dataclasses
+import functools
 import gc
+import re
 import sys
+import warnings
 from collections.abc import Callable, Container
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from absl import app, flags, logging
 
@@ -13,8 +16,11 @@ from stpp_jax import runtime
 from stpp_jax.settings import Settings
 from tracking.errors import InputError, describe
 
+if TYPE_CHECKING:
+    from tracking.files.sources import Source
+
 FLAGS = flags.FLAGS
-DEFINE: dict[type, Callable] = {bool: flags.DEFINE_bool, int: flags.DEFINE_integer, float: flags.DEFINE_float}
+DEFINE: dict[type, Callable] = {bool: flags.DEFINE_bool, int: flags.DEFINE_integer, float: flags.DEFINE_float, str: flags.DEFINE_string}
 
 
 def define_settings(*groups: str, without: Container[str] = ()) -> Callable[[], dict[str, Any]]:
@@ -24,8 +30,7 @@ def define_settings(*groups: str, without: Container[str] = ()) -> Callable[[], 
         for field in dataclasses.fields(getattr(Settings(), group)):
             if field.name not in without:
                 kind, text = type(field.default), field.metadata["help"]
-                if kind is str:
-                    choices = field.metadata["choices"]
+                if choices := field.metadata["choices"]:
                     flags.DEFINE_enum(field.name, str(field.default), choices, text, module_name=group)
                 else:
                     DEFINE[kind](field.name, field.default, text, module_name=group)
@@ -55,10 +60,48 @@ def define_checkpoint() -> flags.FlagHolder[str]:
     return flags.DEFINE_string("checkpoint", "shipped", text, module_name=sys.argv[0])
 
 
-def define_frames() -> None:
-    flags.DEFINE_bool(
-        "frames", True, "No model reads the frames yet, so --noframes changes nothing.", module_name=sys.argv[0]
-    )
+def define_frames() -> flags.FlagHolder[bool]:
+    text = "Use a sequence's frames, from img1/ or a video file, where it has any."
+    return flags.DEFINE_bool("frames", True, text, module_name=sys.argv[0])
+
+
+def define_inputs() -> Callable[[], "list[Source]"]:
+    """The flags that say what to work on: sequence folders, or one file of detections."""
+    define = functools.partial(flags.DEFINE_string, default=None, module_name=sys.argv[0])
+    data_dir = define("data_dir", help="A MOTChallenge sequence, or a folder of them.")
+    detections = define("detections", help="In its place: MOT text, COCO result JSON, or a folder of YOLO labels.")
+    video = define("video", help="The video file, or the folder of numbered images, that --detections came from.")
+    size = define("image_size", help="WIDTHxHEIGHT in pixels, where neither seqinfo.ini nor the video gives it.")
+    fps = flags.DEFINE_float("fps", None, "The video's frames a second, likewise.", module_name=sys.argv[0])
+    classes = flags.DEFINE_list("classes", None, "The numbers of the classes to keep.", module_name=sys.argv[0])
+    text = "The detections' frames 1, 2, ... are the video's frames n, 2n, ..., as with YOLO's vid_stride."
+    every = flags.DEFINE_integer("every", None, text, lower_bound=1, module_name=sys.argv[0])
+    frames = define_frames()
+
+    def sources() -> "list[Source]":
+        from tracking.files.sequences import Hints
+        from tracking.files.sources import file_source, folder_sources
+
+        if bool(data_dir.value) == bool(detections.value):
+            raise InputError("give either --data_dir or --detections")
+        if video.value and not detections.value:
+            raise InputError("--video goes with --detections: a sequence's video belongs in its folder")
+        sides = size.value and _numbers(size.name, re.split(r"[x×, ]+", size.value.strip().lower()))
+        kept = classes.value and _numbers(classes.name, classes.value)
+        hints = Hints(frames.value, fps.value, sides, kept, every.value)
+        if data_dir.value:
+            return folder_sources(Path(data_dir.value).expanduser(), hints)
+        footage = Path(video.value).expanduser() if video.value else None
+        return [file_source(Path(str(detections.value)).expanduser(), footage, hints)]
+
+    return sources
+
+
+def _numbers(flag: str, words: list[str]) -> Any:
+    try:
+        return tuple(map(int, words))
+    except ValueError:
+        raise InputError(f"--{flag} takes whole numbers, and not {' '.join(words)!r} (see --help)") from None
 
 
 def _parse(argv: list[str]) -> list[str]:
@@ -77,6 +120,7 @@ def run(main: Callable[[], None]) -> NoReturn:
 
     def guarded(argv: list[str]) -> None:
         logging.set_verbosity(logging.ERROR)  # Orbax reports every step that it takes
+        warnings.formatwarning = lambda message, *_: f"stpp: {message}\n"  # type: ignore[assignment]
         try:
             if argv[1:]:
                 raise InputError(f"unexpected argument {argv[1]!r}: flags look like --name=value")

@@ -7,9 +7,9 @@ import numpy as np
 
 from stpp_jax import pipeline
 from stpp_jax.model import Model
-from stpp_jax.process.heads import NOISY
 from stpp_jax.process.likelihood import event_probability
-from stpp_jax.process.rating import chance, intensity_maps, rate
+from stpp_jax.process.passes import intensity_maps, rate
+from stpp_jax.process.ratings import NOISY, chance
 from tracking.files import mot
 from tracking.files.sequences import GROUND_TRUTH, Sequence, write_sequence
 from tracking.metrics.benchmark import figures, tally

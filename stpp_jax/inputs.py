@@ -1,20 +1,15 @@
 """Checking what users hand to the Python interface."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tracking.errors import InputError
+from tracking.files.calibration import read_calibration
 from tracking.limits import MAX_BOXES_PER_FRAME, MAX_FPS, MAX_IMAGE_SIDE, MIN_FPS
 from tracking.table import Video
-
-
-def video_of(image_size: tuple[int, int], fps: float, length: int = 0) -> Video:
-    if np.shape(image_size) != (2,) or not all(1 <= side <= MAX_IMAGE_SIDE for side in image_size):
-        raise InputError(f"image_size must be (width, height), each from 1 to {MAX_IMAGE_SIDE:,}, and not {image_size}")
-    if not MIN_FPS <= fps <= MAX_FPS:
-        raise InputError(f"fps must be from {MIN_FPS} to {MAX_FPS:,}, and not {fps}")
-    return Video(int(image_size[0]), int(image_size[1]), float(fps), length)
+from tracking.world.ground import Ground
 
 
 def is_supervision(detections: Any) -> bool:
@@ -51,3 +46,14 @@ def embedding_array(embeddings: Any, count: int) -> np.ndarray:
             f"embeddings must have a row for each of the {count} detections, and not the shape {array.shape}"
         )
     return array
+
+
+def picture_array(frame: Any, video: Video) -> np.ndarray:
+    picture, shape = np.ascontiguousarray(frame), (video.height, video.width, 3)
+    if picture.shape != shape or picture.dtype != np.uint8:
+        raise InputError(f"a frame must be BGR uint8 of the shape {shape}, and not {picture.dtype} {picture.shape}")
+    return picture
+
+
+def ground_of(calibration: str | Path | Ground, video: Video) -> Ground:
+    return calibration if isinstance(calibration, Ground) else read_calibration(Path(calibration), video[:2])

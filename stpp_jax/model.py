@@ -8,6 +8,7 @@ from tracking.errors import InputError
 
 Params = Any  # nested dictionaries of arrays
 Array = Any  # NumPy's on the host, and JAX's once it is traced
+BLIND = "the checkpoint has no parts that read pictures, so the frames are ignored"
 
 
 def digest(weights: Params) -> str:
@@ -35,6 +36,11 @@ class Model(NamedTuple):
     def rates(self) -> bool:
         """Whether it can rate detections."""
         return "marks" in self.weights or "process" in self.weights
+
+    @property
+    def sees(self) -> bool:
+        """Whether it has any use for pictures."""
+        return "look" in self.weights or self.settings.process.image_stream
 
     def changed(self, **options: Any) -> Self:
         """The same weights under other settings, which must be ones that they can serve."""

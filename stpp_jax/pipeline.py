@@ -1,89 +1,141 @@
-"""The offline pipeline, from the top down: rate, associate, link, polish."""
+"""The offline pipeline, from the top down: survey the pictures, rate, associate, link, look again, polish."""
 
 import functools
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from stpp_jax.cues.costs import cues_of
 from stpp_jax.linking.linker import link, link_chances
 from stpp_jax.linking.polish import polish
 from stpp_jax.model import Model
-from stpp_jax.process.heads import CONFUSING
-from stpp_jax.process.rating import chance, cleaned, rate
+from stpp_jax.process.passes import rate
+from stpp_jax.process.ratings import CONFUSING, chance, cleaned, trust_in
 from stpp_jax.threads import in_parallel
-from tracking.linking.context import Context, build_tracklets
+from tracking.linking.context import Context, Rated, build_tracklets
 from tracking.linking.tracklets import Tracklets
+from tracking.polish.sweeps import Looks, with_sightings
 from tracking.scores import calibrated, unrated_trust
 from tracking.table import BoxTable, Video
 from tracking.tracklet_tracker import baseline_tracker, density_peak_tracker
 from tracking.windows import Window, stitch, windows_of
 
-Ratings = np.ndarray | None  # (N, RATING_SIZE), or None where the point process is not used
+if TYPE_CHECKING:  # work on boxes alone must not load OpenCV
+    from stpp_jax.vision.survey import Survey
+
+Pictures = Callable[[Iterable[int]], Iterable[np.ndarray]]  # reads some frames, in rising order
 STRAY_SHARE = 0.3  # of its score, which the filter leaves to a box that is on no track
+LONGEST_SURVEY = 120.0  # seconds in a window, all of whose keyframes are kept
+
+
+class Clip(NamedTuple):
+    """One window, rated."""
+
+    rated: Rated
+    video: Video
+    looks: Looks | None = None  # where lost tracks can be looked for
 
 
 def track(
-    model: Model, detections: BoxTable, video: Video, filter: bool = True, appearance: np.ndarray | None = None
+    model: Model, detections: BoxTable, video: Video, filter: bool = True, pictures: Pictures | None = None
 ) -> BoxTable:
-    """Tracks in frame order, with identities from 1. `appearance` has (S, D) vectors, indexed by `sources`."""
-
-    def track_window(window: Window) -> BoxTable:
-        boxes, clip = window.of(detections, video)
-        ratings = rate(model, boxes, clip) if filter and model.rates else None
-        return window.placed(_track_rated(model, boxes, ratings, clip, appearance))
-
-    windows = windows_of(detections, video)
-    return stitch(windows, in_parallel(track_window, windows)) if windows else detections
+    """Tracks in frame order, with identities from 1."""
+    windows, results = _by_window(track_clip, model, detections, video, filter, pictures)
+    return stitch(windows, results) if windows else detections
 
 
-def _track_rated(
-    model: Model, detections: BoxTable, ratings: Ratings, video: Video, appearance: np.ndarray | None = None
-) -> BoxTable:
-    association, linking = model.settings.association, model.settings.linking
-    if linking.linker == "learned":
-        tracklets, context = tracklets_from(model, detections, ratings, video, appearance)
-        tracks, certainty = link(tracklets, context, functools.partial(link_chances, model), linking)
-        return polish(model, tracks, context, certainty)
-    good, kept = _rescored(model, detections, ratings)
-    if linking.linker == "density_peaks":
-        return density_peak_tracker(good[kept], video, association, linking, appearance)
-    return baseline_tracker(good[kept], video, linking, appearance)
-
-
-def tracklets_from(
-    model: Model, detections: BoxTable, ratings: Ratings, video: Video, appearance: np.ndarray | None = None
-) -> tuple[Tracklets, Context]:
-    """Associates the rated detections, and cuts the tracks where they are in doubt."""
-    good, kept = _rescored(model, detections, ratings)
-    confusion = np.zeros(len(good)) if ratings is None else chance(ratings[:, CONFUSING])
-    columns = good[kept], calibrated(detections)[kept], confusion[kept]
-    return build_tracklets(*columns, video, model.settings.association, model.settings.linking, appearance)
-
-
-def _rescored(model: Model, detections: BoxTable, ratings: Ratings) -> tuple[BoxTable, np.ndarray]:
-    """Every detection with a score from 0 to 1, and the (N,) mask of those to keep."""
-    trust = unrated_trust(calibrated(detections).scores)
-    if ratings is None:
-        return detections.replace(scores=trust), np.ones(len(detections), bool)
-    boxes, scores, kept = cleaned(detections.boxes, trust, ratings, model.settings.process)
-    return detections.replace(boxes=boxes, scores=scores), kept
-
-
-def filter_detections(model: Model, detections: BoxTable, video: Video) -> BoxTable:
+def filter_detections(model: Model, detections: BoxTable, video: Video, pictures: Pictures | None = None) -> BoxTable:
     """The detections that are worth keeping, corrected, and with scores from 0 to 1."""
-
-    def filter_window(window: Window) -> BoxTable:
-        return window.own(window.placed(_filter_clip(model, *window.of(detections, video))))
-
-    kept = BoxTable.concatenate([detections[:0], *in_parallel(filter_window, windows_of(detections, video))])
+    windows, results = _by_window(_filter_clip, model.changed(sightings=False), detections, video, True, pictures)
+    kept = BoxTable.concatenate([detections[:0].without_embeddings(), *map(Window.own, windows, results)])
     return kept[np.lexsort((kept.sources, kept.frames))].replace(ids=np.full(len(kept), -1))
 
 
-def _filter_clip(model: Model, detections: BoxTable, video: Video) -> BoxTable:
+def _by_window(
+    work: Callable[[Model, Clip], BoxTable],
+    model: Model,
+    detections: BoxTable,
+    video: Video,
+    filter: bool,
+    pictures: Pictures | None,
+) -> tuple[list[Window], list[BoxTable]]:
+    """The windows of a video, and the `placed` result of `work` on each."""
+    if pictures and model.sees:
+        from stpp_jax.vision.survey import frames_in, survey
+
+        windows = windows_of(detections, video, LONGEST_SURVEY)
+        surveys = survey(model, detections, video, pictures(frames_in(windows)), windows)
+        results = list(map(lambda seen: work(model, seen_clip(model, seen, filter)), surveys))
+    else:
+        windows = windows_of(detections, video)
+        results = in_parallel(lambda part: work(model, clip_of(model, *part.of(detections, video), filter)), windows)
+    return windows, list(map(Window.placed, windows, results))
+
+
+def clip_of(model: Model, detections: BoxTable, video: Video, filter: bool = True) -> Clip:
+    """Rates from the boxes alone."""
+    return Clip(_rated(model, detections, rate(model, detections, video) if filter and model.rates else None), video)
+
+
+def seen_clip(model: Model, seen: "Survey", filter: bool = True) -> Clip:
+    """Rates with the camera's moves known, and lets the second look amend that."""
+    from stpp_jax.vision.second_look import SecondOpinion
+
+    detections, video = seen.detections, seen.video
+    if "look" not in model.weights:
+        return clip_of(model, detections, video, filter)
+    ratings = rate(model, detections, video) if filter and model.rates else None
+    second = SecondOpinion(model, video.width)
+    second.standards.learn(seen.verdicts, trust_in(ratings, calibrated(detections).scores), detections.classes)
+    if ratings is not None:
+        ratings = second.amended(ratings, seen.verdicts, detections.classes)
+
+    def looks(frame: int) -> Callable | None:
+        return (lambda *boxes: second.look(seen.keyframes.picture(frame), *boxes)) if frame in seen.keyframes else None
+
+    return Clip(_rated(model, detections, ratings, seen.looks), video, looks if seen.keyframes else None)
+
+
+def _rated(model: Model, detections: BoxTable, ratings: np.ndarray | None, looks: np.ndarray | None = None) -> Rated:
+    """The detections that are worth keeping, by (N, RATING_SIZE) ratings or else by their own scores."""
+    levels, count = calibrated(detections).scores, len(detections)
+    boxes, scores, kept, confusion = detections.boxes, unrated_trust(levels), np.ones(count, bool), np.zeros(count)
+    if ratings is not None:
+        boxes, scores, kept = cleaned(boxes, scores, ratings, model.settings.process)
+        confusion = chance(ratings[:, CONFUSING])
+    looks = np.empty((count, 0)) if looks is None else looks
+    return Rated(detections.replace(boxes=boxes, scores=scores), detections.boxes, levels, confusion, looks).select(
+        kept
+    )
+
+
+def tracklets_of(model: Model, clip: Clip) -> tuple[Tracklets, Context]:
+    """Associates the rated detections, and cuts the tracks where they are in doubt."""
+    cues = cues_of(model, seeing=clip.rated.looks.shape[1] > 0)
+    return build_tracklets(clip.rated, clip.video, model.settings.association, model.settings.linking, cues)
+
+
+def track_clip(model: Model, clip: Clip) -> BoxTable:
+    association, linking, detections = model.settings.association, model.settings.linking, clip.rated.detections
+    if linking.linker == "learned":
+        tracklets, context = tracklets_of(model, clip)
+        tracks, certainty = link(tracklets, context, functools.partial(link_chances, model), linking)
+        if clip.looks:
+            tracks, context = with_sightings(tracks, context, clip.looks, association)
+        return polish(model, tracks, context, certainty)
+    if not detections.embeddings.size and "appearance" in model.settings.cues.names:
+        detections = detections.replace(embeddings=clip.rated.looks)
+    if linking.linker == "density_peaks":
+        return density_peak_tracker(detections, clip.video, association, linking)
+    return baseline_tracker(detections, clip.video, linking)
+
+
+def _filter_clip(model: Model, clip: Clip) -> BoxTable:
     """Learned tracks have the last word: a box on one takes its place and score from it, and a stray is marked down."""
-    ratings = rate(model, detections, video) if model.rates else None
-    good, kept = _rescored(model, detections, ratings)
+    good = clip.rated.detections.without_embeddings()
     if model.settings.linking.linker != "learned" or model.settings.process.rating != "marked":
-        return good[kept]
-    tracks = _track_rated(model, detections, ratings, video)
-    strays = good[kept & ~np.isin(good.sources, tracks.sources)]
+        return good
+    tracks = track_clip(model, clip)
+    strays = good[~np.isin(good.sources, tracks.sources)]
     return BoxTable.concatenate([tracks[tracks.sources >= 0], strays.replace(scores=STRAY_SHARE * strays.scores)])

@@ -38,6 +38,12 @@ def on_the_cpu() -> AbstractContextManager:
     return jax.default_device("cpu")
 
 
+def device_of(platform: str) -> Any:
+    import jax
+
+    return jax.local_devices(backend=platform)[0]
+
+
 def share_cores(batch_size: int) -> None:
     """Presents the CPU's cores as devices for training, since XLA leaves the small operations of a step to one core.
 

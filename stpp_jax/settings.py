@@ -7,14 +7,18 @@ from tracking.errors import InputError
 from tracking.options import Options, option
 from tracking.settings import AssociationSettings, LinkingSettings
 
-PARTS = ("marks", "process", "pairs", "rivals", "polish")  # in the order of training
+# The learned parts, in the order of training. Those from `look` on need sequences with frames.
+PARTS = ("marks", "process", "pairs", "rivals", "polish", "look", "second_rating", "cues", "integrator", "second_links")
 # The options that shape a part's weights or what they mean, so that a checkpoint fixes them.
 STRUCTURE = {
     "marks": "marks",
     **dict.fromkeys(
         ("streams", "grid_height", "grid_width", "channels", "decay", "activation", "loss", "event_maps"), "process"
     ),
+    "image_stream": "process",
     "motion_units": "pairs",
+    "cue_units": "cues",
+    **dict.fromkeys(("backbone", "backbone_stages", "crop_height", "look_size", "comparison"), "look"),
 }
 BOOKKEEPING = ("save_every", "log_every", "validate_every")  # these leave the weights as they are
 # Fine-tuning starts from these, in place of the checkpoint's own.
@@ -26,6 +30,9 @@ FINE_TUNING = {
     "process_steps": 100,
     "link_steps": 1000,
     "polish_steps": 1500,
+    "look_steps": 1000,
+    "second_steps": 500,
+    "cue_steps": 300,
 }
 
 
@@ -45,6 +52,7 @@ class ProcessSettings(Options):
         "in the paper) nothing but the detection mask.",
         choices=("history", "frame", "none"),
     )
+    image_stream: bool = option(False, "Let the synchronous stream read the whole picture too (Eq. 7).")
     grid_height: int = option(18, "Rows of the intensity map.", low=1, high=512)
     grid_width: int = option(32, "Columns of the intensity map.", low=1, high=512)
     channels: int = option(8, "Hidden channels of each ConvLSTM. Time grows with their square.", low=4, high=4096)
@@ -76,6 +84,47 @@ class ProcessSettings(Options):
 
 
 @dataclasses.dataclass(frozen=True)
+class VisionSettings(Options):
+    """What is made of the frames, where there are any."""
+
+    backbone: str = option("resnet18", "The ImageNet network.", choices=("resnet18", "resnet50", "vgg16"))
+    backbone_stages: int = option(2, "How many of its four stages run.", low=1, high=4)
+    crop_height: int = option(
+        64, "Pixels of a crop, which is half as wide. Time grows with their square.", low=32, high=512
+    )
+    look_size: int = option(128, "Values in an appearance vector.", low=2, high=4096)
+    comparison: str = option(
+        "distance",
+        "What the pair classifier reads of two appearance vectors: their distance and angle, or both whole.",
+        choices=("distance", "concatenate"),
+    )
+    looks_per_second: float = option(450.0, "Detections looked at in a second of video. In a crowd they take turns.")
+    scenery_seconds: float = option(0.5, "Seconds between the pictures that the image stream reads.")
+    camera: bool = option(True, "Follow the camera's motion in the pictures.")
+    second_look: bool = option(True, "Verify and correct the detections in the pictures.")
+    sightings: bool = option(True, "Look for lost tracks: in their gaps, and past their ends.")
+
+
+@dataclasses.dataclass(frozen=True)
+class CueSettings(Options):
+    """The learned cues, which add costs to the frame-to-frame matching."""
+
+    cues: str = option("appearance", "Any of appearance (with frames), motion and interaction, separated by commas.")
+    cue_weight: float = option(1.5, "The cost of a match for each unit of log odds that the cues take from it.")
+    cue_units: int = option(128, "Units of the motion cue's LSTM. The interaction cue has a quarter.", low=1, high=1024)
+    seeing_patience: float = option(4.0, "Takes the place of `patience` where appearance can tell who has come back.")
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(set(self.cues.lower().replace(",", " ").split()) - {"none"})
+
+    @property
+    def blind_names(self) -> list[str]:
+        """Those that need no pictures."""
+        return [name for name in self.names if name != "appearance"]
+
+
+@dataclasses.dataclass(frozen=True)
 class TrainingSettings(Options):
     """How the parts are trained."""
 
@@ -92,6 +141,14 @@ class TrainingSettings(Options):
         3000, "Steps for the network that scores a pair of tracklets; half as many for its rivals.", low=2
     )
     polish_steps: int = option(5000, "Steps for the network that keeps, moves or drops the boxes of a track.", low=1)
+    look_crops: int = option(
+        8000, "Crops of each sequence that the second look and the Siamese network learn from.", low=100
+    )
+    look_steps: int = option(2500, "Steps for those two.", low=1)
+    tune_backbone: bool = option(False, "Train the backbone with them, and store it in the checkpoint. It wants a GPU.")
+    second_steps: int = option(1500, "Steps for each network that amends another in the light of the pictures.", low=1)
+    cue_steps: int = option(1000, "Steps for the cues alone, and as many for their integrator.", low=1)
+    tune_cues: bool = option(False, "Fine-tune the cues along with their integrator, and do not leave them frozen.")
     link_noise: float = option(0.3, "Noise added to the evidence for links and for polish.")
     batch_size: int = option(16, "Clips in a step of the point process, over all devices.", low=1)
     clip_length: int = option(6, "Frames that the gradient flows back through.", low=1)
@@ -111,9 +168,17 @@ class Settings:
     """Everything that a checkpoint remembers. No two groups share an option's name."""
 
     process: ProcessSettings = dataclasses.field(default_factory=ProcessSettings)
+    vision: VisionSettings = dataclasses.field(default_factory=VisionSettings)
+    cues: CueSettings = dataclasses.field(default_factory=CueSettings)
     association: AssociationSettings = dataclasses.field(default_factory=AssociationSettings)
     linking: LinkingSettings = dataclasses.field(default_factory=LinkingSettings)
     training: TrainingSettings = dataclasses.field(default_factory=TrainingSettings)
+
+    def association_for(self, seeing: bool) -> AssociationSettings:
+        """The association's settings with pictures, or without."""
+        if seeing and "appearance" in self.cues.names:
+            return dataclasses.replace(self.association, patience=self.cues.seeing_patience)
+        return self.association
 
     def flat(self) -> dict[str, Any]:
         """Every option by its name."""

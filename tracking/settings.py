@@ -14,6 +14,7 @@ class AssociationSettings(Options):
     confirmation: float = option(0.9, "Online, a track shows once its scores add up to this. More delays it.")
     patience: float = option(2.0, "Seconds that a lost track is kept. More bridges longer gaps, and mistakes more.")
     coast: float = option(0.3, "Seconds for which online mode reports a lost track's predicted box.")
+    most_sightings: int = option(12, "With frames, the most lost tracks that are looked for in one picture.")
     match_bias: float = option(10.0, "Added to the gain of every match. More accepts poorer matches.", low=-100)
     score_weight: float = option(6.0, "The gain of a match for each unit of the box's log score.")
     level_weight: float = option(6.5, "The loss of a match for each unit of change in the detector's score.")

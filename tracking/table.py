@@ -6,14 +6,56 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from tracking.errors import InputError
+from tracking.limits import MAX_FPS, MAX_FRAMES, MAX_IMAGE_SIDE, MIN_FPS
+
 
 class Video(NamedTuple):
-    """What is known of the footage without looking at it. Sizes are in pixels."""
+    """What is known of the footage. Sizes are in pixels. The last two are there once its pictures have been read.
+
+    Attributes:
+        moves: (length, 2) complex a, b: the camera takes the point z = x + iy of the frame before to a z + b.
+        scenery: For each frame, (h, w, C) features of the whole picture.
+    """
 
     width: int
     height: int
     fps: float
     length: int
+    moves: np.ndarray | None = None
+    scenery: tuple[np.ndarray, ...] | None = None
+
+    def move(self, frame: int) -> np.ndarray | None:
+        return None if self.moves is None else self.moves[frame]
+
+    def part(self, start: int, stop: int, stride: int = 1) -> Self:
+        """Every `stride`-th frame from `start` up to `stop`, as a video of its own."""
+        frames, moves = np.arange(start, stop, stride), None
+        if self.moves is not None:
+            a, b = np.ones(len(frames), complex), np.zeros(len(frames), complex)
+            for zoom, shift in (self.moves[frames - back].T for back in reversed(range(min(stride, self.length)))):
+                a, b = zoom * a, zoom * b + shift
+            moves = np.column_stack([a, b])
+        scenery = self.scenery and self.scenery[start:stop:stride]
+        return self._replace(fps=self.fps / stride, length=len(frames), moves=moves, scenery=scenery)
+
+    def reversed(self) -> Self:
+        """With time running backwards."""
+        video = self._replace(scenery=self.scenery and self.scenery[::-1])
+        if self.moves is None:
+            return video
+        a, b = np.roll(self.moves[::-1], 1, axis=0).T
+        return video._replace(moves=np.column_stack([1 / a, -b / a]))
+
+
+def checked_video(image_size: Any, fps: float, length: int = 0) -> Video:
+    if np.shape(image_size) != (2,) or not all(1 <= side <= MAX_IMAGE_SIDE for side in image_size):
+        raise InputError(f"image_size must be (width, height), each from 1 to {MAX_IMAGE_SIDE:,}, and not {image_size}")
+    if not MIN_FPS <= fps <= MAX_FPS:
+        raise InputError(f"fps must be from {MIN_FPS} to {MAX_FPS:,}, and not {fps}")
+    if length > MAX_FRAMES:
+        raise InputError(f"the video has {length:,} frames, and the limit is {MAX_FRAMES:,}")
+    return Video(int(image_size[0]), int(image_size[1]), float(fps), length)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +69,7 @@ class BoxTable:
         ids: (N,) int identities, or -1.
         classes: (N,) int.
         sources: (N,) int: the input row that each box came from, or -1 for a box that was filled in.
+        embeddings: (N, D) appearance vectors to compare by their cosine, zero for a box that has none. D may be 0.
     """
 
     frames: np.ndarray
@@ -35,6 +78,7 @@ class BoxTable:
     ids: np.ndarray
     classes: np.ndarray
     sources: np.ndarray
+    embeddings: np.ndarray
 
     @classmethod
     def of(cls, frames: Any, boxes: Any, scores: Any = 1.0, ids: Any = -1, classes: Any = 0) -> Self:
@@ -47,6 +91,7 @@ class BoxTable:
             ids=np.full(count, ids, np.int64),
             classes=np.full(count, classes, np.int64),
             sources=np.arange(count),
+            embeddings=np.empty((count, 0), np.float32),
         )
         return table.by_frame()
 
@@ -64,6 +109,13 @@ class BoxTable:
 
     def replace(self, **columns: np.ndarray) -> Self:
         return dataclasses.replace(self, **columns)
+
+    def followed_by(self, other: Self) -> Self:
+        """Its rows and then the other's, whatever their frames."""
+        return type(self)(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    def without_embeddings(self) -> Self:
+        return self.replace(embeddings=np.empty((len(self), 0), np.float32))
 
     def by_frame(self) -> Self:
         return self[np.argsort(self.frames, kind="stable")]

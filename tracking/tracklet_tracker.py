@@ -18,26 +18,23 @@ def density_peak_tracker(
     video: Video,
     association: AssociationSettings,
     linking: LinkingSettings,
-    appearance: np.ndarray | None = None,
 ) -> BoxTable:
     """Section III-B: reliable tracklets, their similarity as wholes, density-peak clustering and interpolation.
 
-    Scores run from 0 to 1. `appearance` has (S, D) vectors, indexed by the detections' `sources`.
+    Scores run from 0 to 1.
     """
-    tracks = Tracklets.of(associate(detections, video, association, detections.scores, appearance)[0])
+    tracks = Tracklets.of(associate(detections, video, association, detections.scores)[0])
     tracklets = tracks.cut(np.diff(tracks.table.frames, prepend=0) > max(linking.longest_gap / 2 * video.fps, 1))
-    pairs, similarity = tracklet_similarity(tracklets, video.fps, linking.longest_gap, appearance)
+    pairs, similarity = tracklet_similarity(tracklets, video.fps, linking.longest_gap)
     return _finish(
         tracklets.joined(density_peaks(tracklets, pairs, similarity, linking.similarity_cutoff)), video, linking
     )
 
 
-def baseline_tracker(
-    detections: BoxTable, video: Video, linking: LinkingSettings, appearance: np.ndarray | None = None
-) -> BoxTable:
+def baseline_tracker(detections: BoxTable, video: Video, linking: LinkingSettings) -> BoxTable:
     """Section V-B: a score threshold, k-means tracklets, and softassign over their terminal detections."""
     tracklets = kmeans_tracklets(detections[detections.scores >= linking.score_threshold], video.fps)
-    pairs, similarity = tracklet_similarity(tracklets, video.fps, linking.longest_gap, appearance, whole=False)
+    pairs, similarity = tracklet_similarity(tracklets, video.fps, linking.longest_gap, whole=False)
     return _finish(
         tracklets.joined(softassign(tracklets, pairs, similarity, linking.similarity_cutoff)), video, linking
     )

@@ -24,7 +24,7 @@ class Window(NamedTuple):
     def of(self, table: BoxTable, video: Video) -> tuple[BoxTable, Video]:
         """What the window is shown, as a video of its own."""
         rows = table[table.between(self.first, self.last)]
-        return rows.replace(frames=rows.frames - self.first), video._replace(length=self.last - self.first)
+        return rows.replace(frames=rows.frames - self.first), video.part(self.first, self.last)
 
     def placed(self, table: BoxTable) -> BoxTable:
         """Its result, back on the whole video's clock."""
@@ -35,13 +35,17 @@ class Window(NamedTuple):
         return table[table.between(self.start, self.stop)]
 
 
-def windows_of(detections: BoxTable, video: Video) -> list[Window]:
-    """Most videos are one window. A long stretch without any detection belongs to none."""
+def windows_of(detections: BoxTable, video: Video, longest: float | None = None) -> list[Window]:
+    """Most videos are one window, unless those are to last about `longest` seconds at most.
+
+    A long stretch without any detection belongs to none.
+    """
     margin, frames, windows = int(np.ceil(MARGIN_SECONDS * video.fps)), detections.frames, []
     for busy in np.split(frames, np.flatnonzero(np.diff(frames) > 2 * margin) + 1) if len(frames) else ():
         first, last = max(busy[0] - margin, 0), min(busy[-1] + margin, video.length)
         seams = [first]
-        for seam in busy[WINDOW_BOXES::WINDOW_BOXES]:
+        timed = range(first, last, int(np.ceil(longest * video.fps))) if longest else ()
+        for seam in sorted([*busy[WINDOW_BOXES::WINDOW_BOXES], *timed]):
             if seam - seams[-1] >= MARGINS_PER_WINDOW * margin and last - seam > margin:
                 seams.append(seam)
         for start, stop in itertools.pairwise([*seams, last]):

@@ -7,9 +7,9 @@ import jax
 import numpy as np
 
 from stpp_jax.batching import map_rows
-from stpp_jax.linking.networks import PairNetwork, RivalNetwork
+from stpp_jax.linking.networks import LinkAmender, PairNetwork
 from stpp_jax.model import Model
-from stpp_jax.process.rating import chance
+from stpp_jax.process.ratings import chance
 from tracking.linking.context import Context
 from tracking.linking.evidence import Evidence, gather_evidence
 from tracking.linking.rivals import rival_features
@@ -23,7 +23,7 @@ LEVELS = (0.05, 0.25, 0.6, 1.2, 2.5, 5.0, 8.0)
 Judge = Callable[[Tracklets, Evidence], np.ndarray]  # the (P,) chance of each link
 
 _pair_scorer = functools.cache(lambda units: jax.jit(PairNetwork(units).apply))
-_score_rivals = jax.jit(RivalNetwork().apply)
+_amend = jax.jit(LinkAmender().apply)
 
 
 def link(
@@ -44,12 +44,24 @@ def link(
     return tracklets.lasting(settings.shortest_track, context.video), certainty
 
 
+def by_motion(model: Model, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair's embedding and logit, from the boxes alone."""
+    scorer = _pair_scorer(model.settings.linking.motion_units)
+    return map_rows(scorer, model.weights["pairs"], evidence.features, evidence.velocities)
+
+
+def with_likeness(evidence: Evidence, logits: np.ndarray) -> np.ndarray:
+    """(P, F): the input of the network that amends the logits by appearance."""
+    return np.column_stack([logits / 4, np.log(evidence.gaps) / 2 - 1, evidence.likeness])
+
+
 def contested(model: Model, evidence: Evidence) -> np.ndarray:
     """(P, F): the input of the rival network."""
-    scorer = _pair_scorer(model.settings.linking.motion_units)
-    embedding, logits = map_rows(scorer, model.weights["pairs"], evidence.features, evidence.velocities)
+    embedding, logits = by_motion(model, evidence)
+    if evidence.likeness.size and "second_links" in model.weights and "appearance" in model.settings.cues.names:
+        logits = map_rows(_amend, model.weights["second_links"], with_likeness(evidence, logits))
     return np.column_stack([logits / 4, rival_features(evidence.pairs, evidence.gaps, logits), embedding])
 
 
 def link_chances(model: Model, _: Tracklets, evidence: Evidence) -> np.ndarray:
-    return chance(map_rows(_score_rivals, model.weights["rivals"], contested(model, evidence)))
+    return chance(map_rows(_amend, model.weights["rivals"], contested(model, evidence)))

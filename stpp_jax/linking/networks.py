@@ -5,30 +5,9 @@ import jax.numpy as jnp
 from flax import linen as nn
 
 from stpp_jax.layers import MLP
-from stpp_jax.process.convlstm import update_memory
+from stpp_jax.recurrent import Sequel
 
 PAIR_EMBEDDING_SIZE = 24
-MOTION_FEATURES = 8
-
-
-class MotionLSTM(nn.Module):
-    """The motion cue: does a velocity carry on from the ones before it?
-
-    From (..., steps + 1, D) velocities, of which the last is the candidate, to (..., MOTION_FEATURES).
-    """
-
-    units: int
-
-    @nn.compact
-    def __call__(self, velocities: jax.Array) -> jax.Array:
-        *batch, steps, size = velocities.shape
-        velocities = velocities.reshape(-1, steps, size).swapaxes(0, 1)
-        read, recall = nn.Dense(4 * self.units), nn.Dense(4 * self.units, use_bias=False)
-        hidden = cell = jnp.zeros((velocities.shape[1], self.units))
-        for velocity in velocities[:-1]:
-            hidden, cell = update_memory(read(velocity) + recall(hidden), cell)
-        candidate = nn.tanh(nn.Dense(self.units)(velocities[-1]))
-        return MLP((self.units, MOTION_FEATURES))(jnp.concatenate([hidden, candidate], axis=-1)).reshape(*batch, -1)
 
 
 class PairNetwork(nn.Module):
@@ -42,13 +21,14 @@ class PairNetwork(nn.Module):
     @nn.compact
     def __call__(self, features: jax.Array, velocities: jax.Array) -> tuple[jax.Array, jax.Array]:
         if self.motion_units:
-            features = jnp.concatenate([features, MotionLSTM(self.motion_units)(velocities).sum(axis=-2)], axis=-1)
+            motion = Sequel(self.motion_units, name="MotionLSTM_0")(velocities)[0][..., 0, :]
+            features = jnp.concatenate([features, motion.sum(axis=-2)], axis=-1)
         embedding = nn.relu(MLP((96, 48, PAIR_EMBEDDING_SIZE))(features))
         return embedding, nn.Dense(1)(embedding)[..., 0]
 
 
-class RivalNetwork(nn.Module):
-    """Amends a pair's logit, which is the first of its features, in the light of the competing pairs."""
+class LinkAmender(nn.Module):
+    """Amends a pair's logit, a quarter of which is the first feature, in the light of its rivals or of its looks."""
 
     @nn.compact
     def __call__(self, features: jax.Array) -> jax.Array:

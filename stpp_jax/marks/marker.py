@@ -33,8 +33,10 @@ class Marker:
         self.size, self.fps = (float(width), float(height)), fps
         self.memories: dict[int, ClassMemory] = {}
 
-    def step(self, boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray, dt: float) -> np.ndarray:
-        """(N, MARK_COUNT) float32 for (N, 4) usable boxes that come `dt` seconds after the last frame."""
+    def step(
+        self, boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray, dt: float, move: np.ndarray | None = None
+    ) -> np.ndarray:
+        """(N, MARK_COUNT) float32 for (N, 4) usable boxes, `dt` seconds and a camera's `move` after the last frame."""
         marks = np.empty((len(boxes), MARK_COUNT), np.float32)
         present = set(classes.tolist())
         for label in present - self.memories.keys():
@@ -42,6 +44,7 @@ class Marker:
             self.memories[label] = ClassMemory(trails, new_history(), np.zeros(1, CENSUS), new_shapes())
         for label, (trails, history, census, shapes) in self.memories.items():
             if label in present or trails.count:
+                trails.carry(move)
                 rows = slice(None) if present == {label} else classes == label
                 state = trails.room_for(len(boxes)), trails.count, trails.scene, history, census, shapes
                 marks[rows], trails.count = _mark(*state, boxes[rows], scores[rows], self.size, dt)
@@ -68,8 +71,8 @@ def mark_sequence(detections: BoxTable, video: Video) -> np.ndarray:
     marker = Marker(video.width, video.height, video.fps)
     marks = np.empty((len(detections), MARK_COUNT), np.float32)
     boxes, scores, classes = detections.boxes, detections.scores, detections.classes
-    for rows in detections.frame_slices(video.length):
-        marks[rows] = marker.step(boxes[rows], scores[rows], classes[rows], 1 / video.fps)
+    for frame, rows in enumerate(detections.frame_slices(video.length)):
+        marks[rows] = marker.step(boxes[rows], scores[rows], classes[rows], 1 / video.fps, video.move(frame))
     return marks
 
 

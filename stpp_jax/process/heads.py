@@ -1,8 +1,4 @@
-"""The networks that rate one box at a time.
-
-A rating is six numbers: the logits of being noisy and of being confusing, then a correction to the box, as
-`tracking.boxes.offsets_between` measures it, in units of OFFSET_UNIT.
-"""
+"""The network that rates one box at a time."""
 
 import jax
 import jax.numpy as jnp
@@ -11,12 +7,9 @@ from flax import linen as nn
 from stpp_jax.layers import MLP, forward
 from stpp_jax.marks.columns import IN_FRAME
 from stpp_jax.model import Params
+from stpp_jax.process.ratings import RATING_SIZE
 from stpp_jax.settings import ProcessSettings
 
-NOISY, CONFUSING = 0, 1
-EVENTS, OFFSETS = slice(0, 2), slice(2, 6)
-RATING_SIZE = 6
-OFFSET_UNIT = 0.1
 EMBEDDING_SIZE = 48
 # Both kinds of event are rare, and training is quicker if it need not find that out.
 BASE_RATING = (-2.0, -5.0, 0.0, 0.0, 0.0, 0.0)

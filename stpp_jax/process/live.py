@@ -14,7 +14,7 @@ from stpp_jax.marks.marker import Marker
 from stpp_jax.model import Model
 from stpp_jax.process.heads import embed
 from stpp_jax.process.network import Frame, PointProcess, State, first_state
-from stpp_jax.process.rating import cleaned, unit_boxes
+from stpp_jax.process.passes import unit_boxes, unit_moves
 from tracking.table import Video
 
 # One array carries a frame to the device, since each transfer costs more than the data. Its columns:
@@ -23,52 +23,55 @@ BOXES, DT, MARKS = slice(0, 4), 4, slice(5, 5 + MARK_COUNT)
 _programs: dict[Any, dict[int, Callable]] = {}
 
 
-def _step(model: Model, state: State, packed: jax.Array) -> tuple[State, jax.Array]:
+def _step(model: Model, state: State, packed: jax.Array, *sights: jax.Array | None) -> tuple[State, jax.Array]:
     settings = model.settings.process
-    frame = Frame(
-        packed[None, :, BOXES], *embed(settings, model.weights.get("marks"), packed[None, :, MARKS]), packed[:1, DT]
-    )
+    embedding, prior = embed(settings, model.weights.get("marks"), packed[None, :, MARKS])
     if settings.streams == "none":
-        return state, frame.prior[0]
+        return state, prior[0]
+    frame = Frame(packed[None, :, BOXES], embedding, prior, packed[:1, DT], *sights)
     state, prediction = forward(PointProcess(settings), model.weights["process"], state, frame)
     return state, prediction.rating[0]
-
-
-def _compile(model: Model, state: State, device: jax.Device) -> dict[int, Callable]:
-    """A program for each capacity, all made at once, so that no crowd can stall the stream. Trackers share them."""
-    key = model.digest, model.settings.process, device
-    if key not in _programs:
-        step = jax.jit(functools.partial(_step, model), donate_argnums=0)
-        _programs[key] = {
-            size: step.lower(state, np.zeros((size, MARKS.stop), np.float32)).compile() for size in CAPACITIES
-        }
-    return _programs[key]
 
 
 class LiveRater:
     """Rates each frame's boxes from that frame and the past."""
 
-    def __init__(self, model: Model, video: Video, platform: str) -> None:
-        self.settings, self.video, self.device = model.settings.process, video, jax.local_devices(backend=platform)[0]
+    def __init__(self, model: Model, video: Video, device: jax.Device) -> None:
+        self.model, self.video, self.device = model, video, device
         self.marker = Marker(video.width, video.height, video.fps)
-        self.state = jax.device_put(first_state(model.settings.process, 1), self.device)
-        self.programs = _compile(model, self.state, self.device)
+        self.state = jax.device_put(first_state(model.settings.process, 1), device)
+        self.programs: dict[bool, dict[int, Callable]] = {False: self._compile(())}
 
-    def rate(self, boxes: np.ndarray, scores: np.ndarray, classes: np.ndarray, dt: float) -> np.ndarray:
-        """(N, RATING_SIZE) for (N, 4) usable boxes that come `dt` seconds after the last frame."""
-        count = len(boxes)
+    def _compile(self, sights: tuple) -> dict[int, Callable]:
+        """A program for each capacity, all made at once, so that no crowd can stall the stream. Trackers share them."""
+        key = self.model.digest, self.model.settings.process, self.device, bool(sights)
+        if key not in _programs:
+            step = jax.jit(functools.partial(_step, self.model), donate_argnums=0)
+            blanks = {size: np.zeros((size, MARKS.stop), np.float32) for size in CAPACITIES}
+            _programs[key] = {size: step.lower(self.state, blanks[size], *sights).compile() for size in CAPACITIES}
+        return _programs[key]
+
+    def rate(
+        self,
+        boxes: np.ndarray,
+        scores: np.ndarray,
+        classes: np.ndarray,
+        dt: float,
+        move: np.ndarray | None = None,
+        scenery: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """(N, RATING_SIZE) for (N, 4) usable boxes, `dt` seconds after the last frame. A picture gives the last two."""
+        count, size, sights = len(boxes), self.video[:2], ()
+        if move is not None:
+            sights = unit_moves(move[None], *size), None if scenery is None else scenery[None]
+            if True not in self.programs:
+                self.programs[True] = self._compile(sights)
         packed = np.zeros((capacity_for(count), MARKS.stop), np.float32)
-        packed[:count, BOXES] = unit_boxes(boxes, self.video.width, self.video.height)
-        packed[:count, MARKS] = self.marker.step(boxes, scores, classes, dt)
+        packed[:count, BOXES] = unit_boxes(boxes, *size)
+        packed[:count, MARKS] = self.marker.step(boxes, scores, classes, dt, move)
         packed[0, DT] = dt
-        self.state, ratings = self.programs[len(packed)](self.state, packed)
+        self.state, ratings = self.programs[bool(sights)][len(packed)](self.state, packed, *sights)
         return np.asarray(ratings)[:count]
-
-    def clean(
-        self, boxes: np.ndarray, scores: np.ndarray, trust: np.ndarray, classes: np.ndarray, dt: float
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Rates the boxes, and returns them `cleaned`. `trust` is their unrated score from 0 to 1."""
-        return cleaned(boxes, trust, self.rate(boxes, scores, classes, dt), self.settings)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """The whole state, for `restore`."""

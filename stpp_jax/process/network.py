@@ -15,8 +15,8 @@ from stpp_jax.layers import MLP, forward
 from stpp_jax.model import Array, Params
 from stpp_jax.process import grid
 from stpp_jax.process.convlstm import Memory, convlstm_step, convolve, patient_bias
-from stpp_jax.process.heads import EVENTS, RATING_SIZE
 from stpp_jax.process.likelihood import ACTIVATIONS, TINY, event_probability
+from stpp_jax.process.ratings import EVENTS, RATING_SIZE
 from stpp_jax.settings import ProcessSettings
 
 CLOCK_HZ = 30  # the networks read time on a log scale that starts at one tick of this clock
@@ -30,6 +30,8 @@ class Frame(NamedTuple):
     embedding: Array  # (B, K, EMBEDDING_SIZE) of the marks
     prior: Array  # (B, K, RATING_SIZE): the rating by marks alone
     dt: Array  # (B,) seconds since the last frame
+    move: Array = None  # (B, 3) of the camera since then, as `grid.carry` takes it, if it is known
+    scenery: Array = None  # (B, H, W, F) features of the picture, for the image stream
 
 
 class Told(NamedTuple):
@@ -85,6 +87,7 @@ class PointProcess(nn.Module):
         channels, maps = self.settings.channels, self.settings.event_maps
         self.mark_features = nn.Dense(channels - 3)
         self.mask_features = Filters(1, channels, self.dtype)
+        self.image_features = nn.Dense(channels, use_bias=False, dtype=self.dtype)
         self.memoryless = Filters(channels, channels, self.dtype)
         self.sync_cell = Filters(2 * channels, 4 * channels, self.dtype, patient_bias)
         self.event_features = nn.Dense(channels)
@@ -98,6 +101,9 @@ class PointProcess(nn.Module):
     def __call__(self, state: State, frame: Frame, told: Told | None = None) -> tuple[State, Prediction]:
         settings = self.settings
         coverage = grid.cover(frame.boxes, settings.grid_height, settings.grid_width)
+        if frame.move is not None:
+            sync, events = jax.tree.map(lambda maps: grid.carry(maps, frame.move), (state.sync, state.events))
+            state = state._replace(sync=sync, events=events)
         sync = self.synchronous(state.sync, self.encode(coverage, frame))
         state = state._replace(sync=sync, silence=jnp.minimum(state.silence + frame.dt, LONGEST_SILENCE))
         features = sync.hidden
@@ -116,12 +122,12 @@ class PointProcess(nn.Module):
         return state._replace(frame=state.frame + 1), Prediction(intensity, rating)
 
     def encode(self, coverage: grid.Coverage, frame: Frame) -> jax.Array:
-        """ψ1 of Eq. 7: (B, H, W, C) features of the detection mask and the marks. Image features would join here."""
-        ones = jnp.ones_like(frame.boxes[..., :1])
-        if self.settings.marks != "none":
-            # A box smaller than a cell still leaves a whole cell's worth of trace.
-            return jnp.tanh(grid.paint(coverage, self.signature(frame) / jnp.clip(coverage.area, 0.1, 1)[..., None]))
-        return self.layer(self.mask_features, grid.mask(coverage, ones))
+        """ψ1 of Eq. 7: (B, H, W, C) features of the detection mask or the marks, merged with those of the image."""
+        if self.settings.marks == "none":
+            boxes = self.layer(self.mask_features, grid.mask(coverage, jnp.ones_like(frame.boxes[..., :1])))
+        else:  # a box smaller than a cell still leaves a whole cell's worth of trace
+            boxes = jnp.tanh(grid.paint(coverage, self.signature(frame) / jnp.clip(coverage.area, 0.1, 1)[..., None]))
+        return boxes if frame.scenery is None else boxes + jnp.tanh(self.image_features(frame.scenery) / 2)
 
     def signature(self, frame: Frame) -> jax.Array:
         """(B, K, C): what a box paints on the grid. Its chance of being good and its size are there from the start."""

@@ -37,31 +37,41 @@ def _on_both(example: Example, change: Callable[[BoxTable], BoxTable], video: Vi
     return example._replace(video=video, detections=change(example.detections), truth=change(example.truth))
 
 
-def _excerpt(example: Example, rng: np.random.Generator, frames: int) -> Example:
+def frames_of_excerpt(video: Video, rng: np.random.Generator, most: int) -> range:
     """Every n-th frame from a random start."""
     stride = int(rng.choice([1, 2, 3, 6], p=[0.65, 0.2, 0.1, 0.05]))
-    length = min(frames, -(-example.video.length // stride))
-    start = rng.integers(example.video.length - (length - 1) * stride)
+    span = (min(most, -(-video.length // stride)) - 1) * stride
+    start = int(rng.integers(video.length - span))
+    return range(start, start + span + 1, stride)
 
-    def cut(table: BoxTable) -> BoxTable:
-        number, skipped = np.divmod(table.frames - start, stride)
-        return table.replace(frames=number)[(skipped == 0) & (number >= 0) & (number < length)]
 
-    return _on_both(example, cut, example.video._replace(fps=example.video.fps / stride, length=length))
+def excerpt_of(table: BoxTable, frames: range) -> BoxTable:
+    """The rows of those frames, which are numbered afresh."""
+    number, skipped = np.divmod(table.frames - frames.start, frames.step)
+    return table.replace(frames=number)[(skipped == 0) & (number >= 0) & (number < len(frames))]
+
+
+def _excerpt(example: Example, rng: np.random.Generator, most: int) -> Example:
+    frames = frames_of_excerpt(example.video, rng, most)
+    video = example.video.part(frames.start, frames.stop, frames.step)
+    return _on_both(example, lambda table: excerpt_of(table, frames), video)
 
 
 def _reverse(example: Example, _: np.random.Generator) -> Example:
-    return _on_both(example, lambda table: table.reversed(example.video.length), example.video)
+    return _on_both(example, lambda table: table.reversed(example.video.length), example.video.reversed())
 
 
 def _flip(example: Example, _: np.random.Generator) -> Example:
     def mirror(table: BoxTable) -> BoxTable:
         return table.replace(boxes=table.boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [example.video.width, 0] * 2)
 
-    return _on_both(example, mirror, example.video)
+    scenery = example.video.scenery and tuple(features[:, ::-1] for features in example.video.scenery)
+    return _on_both(example, mirror, example.video._replace(scenery=scenery))
 
 
 def _crop(example: Example, rng: np.random.Generator) -> Example:
+    if example.video.scenery:
+        return example
     full = np.array(example.video[:2])
     size = np.ceil(full * rng.uniform([0.5, 0.8], 1))
     corner = rng.uniform(0, full - size)

@@ -32,6 +32,7 @@ def crossval(
     splits: list[list[str]],
     folds: list[int] | None = None,
     redo: str | None = None,
+    frames: bool = True,
 ) -> Table:
     """Trains `output`/fold1, fold2 and so on, tracks the videos that each has not seen, and returns their figures.
 
@@ -39,22 +40,23 @@ def crossval(
         splits: For each fold, the videos that it holds out.
         folds: The folds to run, from 1. The default is all.
         redo: A part to train afresh in those folds.
+        frames: Learn from the frames, and track with them, where there are any.
     """
     folds = folds or list(range(1, len(splits) + 1))
     if not set(folds) <= set(range(1, len(splits) + 1)):
         raise InputError(f"the folds are 1 to {len(splits)}")
-    scored = read_examples([root / SCORED])
+    scored = read_examples([root / SCORED], frames)
     if absent := [video for videos in splits for video in videos if not any(shows(e, [video]) for e in scored)]:
         raise InputError(f"{root / SCORED} has no sequence of the video {', '.join(absent)}")
     if twice := [e.name for e in scored if sum(shows(e, videos) for videos in splits) > 1]:
         raise InputError(f"{twice[0]} is held out by more than one fold")
-    examples = scored + read_examples([root / extra for extra in EXTRA if (root / extra).is_dir()])
+    examples = scored + read_examples([root / extra for extra in EXTRA if (root / extra).is_dir()], frames)
     trials: list[tuple[Model, Example]] = []
     for fold in folds:
         videos = splits[fold - 1]
         unseen = [example for example in scored if shows(example, videos)]
         taught = [example for example in examples if not shows(example, videos)]
-        model = train(taught, settings, output / f"fold{fold}", validation=unseen, redo=redo)
+        model = train(taught, settings, output / f"fold{fold}", validation=unseen, redo=redo, cache=output / "features")
         trials += [(model, example) for example in unseen]
     return score(sorted(trials, key=lambda trial: trial[1].name), output / "results")
 
@@ -64,7 +66,7 @@ def score(trials: list[tuple[Model, Example]], results: Path) -> Table:
 
     def run(trial: tuple[Model, Example]) -> tuple:
         model, example = trial
-        tracks = pipeline.track(model, example.detections, example.video)
+        tracks = pipeline.track(model, example.detections, example.video, True, example.frames and example.frames.read)
         mot.write_boxes(results / f"{example.name}.txt", tracks)
         return tally(tracks, example.truth), box_verdicts(model, example), box_verdicts(model, example, offline=True)
 

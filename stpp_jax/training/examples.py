@@ -1,16 +1,20 @@
 """Labelled sequences, and the labels that the parts learn from."""
 
+import hashlib
 from typing import NamedTuple
 
 import numpy as np
 
 from stpp_jax.model import Array
-from stpp_jax.process.heads import OFFSET_UNIT
-from tracking.boxes import offsets_between, to_points
+from stpp_jax.process.ratings import OFFSET_UNIT
+from tracking.boxes import offsets_between, paired_iou, to_points
+from tracking.files.footage import Frames
 from tracking.metrics.matching import MATCH_IOU, counted, match, nearest, on_distractor
+from tracking.surroundings import surroundings
 from tracking.table import BoxTable, Video
 
 CORRECTABLE_IOU = 0.35
+IN_VIEW = 0.2  # nobody can be found of whom less is to be seen
 
 
 class Example(NamedTuple):
@@ -21,6 +25,17 @@ class Example(NamedTuple):
     detections: BoxTable
     truth: BoxTable
     confusing: np.ndarray
+    frames: Frames | None = None
+
+
+def fingerprint(examples: list[Example], *details: object) -> str:
+    """A digest of some examples, and of anything else that has a `repr`."""
+    digest = hashlib.sha256(repr(details).encode())
+    for example in examples:
+        digest.update(repr((example.name, example.video[:4], example.frames is not None)).encode())
+        for table in (example.detections, example.truth):
+            digest.update(b"".join(column.tobytes() for column in vars(table).values()))
+    return digest.hexdigest()[:32]
 
 
 class Labels(NamedTuple):
@@ -30,6 +45,14 @@ class Labels(NamedTuple):
     weight: Array  # (N,): 0 on a distractor
     offsets: Array  # (N, 4) to the true box, in OFFSET_UNIT
     correctable: Array  # (N,): 1 where there is a true box to move to
+
+
+def people_in_view(example: Example) -> BoxTable:
+    """The true boxes that can be seen. Their score is the share that neither others nor the border hide."""
+    truth = example.truth
+    inside = paired_iou(truth.boxes, truth.boxes.clip(0, example.video[:2] * 2))
+    visible = inside * (1 - surroundings(truth.frames, truth.boxes, truth.ids, truth).hidden)
+    return truth.replace(scores=visible)[counted(truth) & (visible > IN_VIEW)]
 
 
 def label(example: Example, noisy_rule: str) -> Labels:

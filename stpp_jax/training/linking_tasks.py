@@ -6,10 +6,10 @@ import jax
 import optax
 
 from stpp_jax.layers import forward
-from stpp_jax.linking.linker import contested
-from stpp_jax.linking.networks import PairNetwork, PolishNetwork, RivalNetwork
+from stpp_jax.linking.linker import by_motion, contested, with_likeness
+from stpp_jax.linking.networks import LinkAmender, PairNetwork, PolishNetwork
 from stpp_jax.model import Model, Params
-from stpp_jax.process.heads import OFFSET_UNIT
+from stpp_jax.process.ratings import OFFSET_UNIT
 from stpp_jax.settings import Settings
 from stpp_jax.training.loop import Carry, Task
 from stpp_jax.training.rating_tasks import offset_loss
@@ -35,15 +35,26 @@ def pair_task(lessons: list[Lesson], settings: Settings) -> Task:
     return Task(params, loss, row_batches(features, rest, training.link_noise, training.seed), training.link_steps)
 
 
-def rival_task(lessons: list[Lesson], model: Model) -> Task:
+def _amender_task(rows: Iterable[tuple], noise: float, steps: int, seed: int) -> Task:
     def loss(params: Params, carry: Carry, batch: tuple) -> tuple[jax.Array, Carry]:
-        return _link_loss(forward(RivalNetwork(), params, batch[0]), *batch[1]), carry
+        return _link_loss(forward(LinkAmender(), params, batch[0]), *batch[1]), carry
 
-    training = model.settings.training
-    features, labels = pooled(((contested(model, e), (same, weight)) for e, same, weight in lessons), training.seed)
-    params = RivalNetwork().init(jax.random.key(training.seed), features[:1])
-    batches = row_batches(features, labels, training.link_noise / 2, training.seed)
-    return Task(params, loss, batches, training.link_steps // 2)
+    features, labels = pooled(rows, seed)
+    params = LinkAmender().init(jax.random.key(seed), features[:1])
+    return Task(params, loss, row_batches(features, labels, noise, seed), steps)
+
+
+def rival_task(lessons: list[Lesson], model: Model) -> Task:
+    training, rows = model.settings.training, ((contested(model, e), labels) for e, *labels in lessons)
+    return _amender_task(rows, training.link_noise / 2, training.link_steps // 2, training.seed)
+
+
+def second_link_task(lessons: list[Lesson], model: Model) -> Task:
+    training, rows = (
+        model.settings.training,
+        ((with_likeness(e, by_motion(model, e)[1]), labels) for e, *labels in lessons),
+    )
+    return _amender_task(rows, training.link_noise / 2, training.second_steps, training.seed)
 
 
 def polish_task(cases: Iterable[tuple[Proposals, BoxTable]], settings: Settings) -> Task:

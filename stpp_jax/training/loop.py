@@ -38,6 +38,8 @@ class Task(NamedTuple):
     steps: int
     carry: Carry = ()
     validate: Callable[[Params], dict[str, float]] | None = None
+    paces: dict[str, float] | None = None  # a share of the learning rate for each entry of `params`
+    decay: float = 1.0  # a multiple of the settings' weight decay
 
 
 class Progress(NamedTuple):
@@ -53,9 +55,16 @@ def learning_rate(settings: TrainingSettings, steps: int) -> optax.Schedule:
     return optax.warmup_cosine_decay_schedule(peak / 10, peak, int(WARM_UP * steps), max(steps, 1))
 
 
-def make_optimiser(settings: TrainingSettings, steps: int) -> optax.GradientTransformation:
-    adam = optax.adamw(learning_rate(settings, steps), weight_decay=settings.weight_decay)
-    return optax.chain(optax.clip_by_global_norm(1.0), adam)
+def make_optimiser(settings: TrainingSettings, task: Task) -> optax.GradientTransformation:
+    adam = optax.adamw(learning_rate(settings, task.steps), weight_decay=task.decay * settings.weight_decay)
+    optimiser = optax.chain(optax.clip_by_global_norm(1.0), adam)
+    if task.paces is None:
+        return optimiser
+    paced = {
+        name: optax.chain(optimiser, optax.scale(pace)) if pace else optax.set_to_zero()
+        for name, pace in task.paces.items()
+    }
+    return optax.partition(paced, {name: name for name in paced})
 
 
 def in_pieces(loss: Loss, count: int) -> Loss:
@@ -97,7 +106,7 @@ def device_layout(task: Task) -> Progress:
 
 def fit(task: Task, settings: TrainingSettings, folder: Path) -> Params:
     """Trains, or goes on from the last save in `folder`, and returns the weights."""
-    optimiser = make_optimiser(settings, task.steps)
+    optimiser = make_optimiser(settings, task)
     layout = device_layout(task)
     step_once = jax.jit(functools.partial(train_step, task.loss, optimiser), out_shardings=(layout, layout.params))
     progress = Progress(*map(_place, (task.params, optimiser.init(task.params), task.carry), layout))

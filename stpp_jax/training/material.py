@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from stpp_jax import pipeline
 from stpp_jax.linking.linker import link, link_chances
 from stpp_jax.marks.marker import mark_sequence
 from stpp_jax.model import Model
-from stpp_jax.process.rating import rate
+from stpp_jax.settings import Settings
 from stpp_jax.threads import in_parallel
 from stpp_jax.training.augment import EXCERPT_FRAMES, augment
 from stpp_jax.training.examples import Example, Labels, label
@@ -18,7 +19,7 @@ from stpp_jax.training.process_task import CLIPS_PER_RUN
 from stpp_jax.training.track_labels import Lesson, link_lessons
 from tracking.errors import InputError
 from tracking.files import mot
-from tracking.files.sequences import GROUND_TRUTH, Sequence, find_sequences, read_sequence
+from tracking.files.sequences import GROUND_TRUTH, Hints, Sequence, find_sequences, read_sequence
 from tracking.linking.context import Context
 from tracking.linking.tracklets import Tracklets
 from tracking.metrics.matching import counted, match
@@ -30,13 +31,13 @@ from tracking.table import BoxTable
 from tracking.tracklet_tracker import density_peak_tracker
 
 
-def read_examples(data_dirs: list[Path]) -> list[Example]:
+def read_examples(data_dirs: list[Path], frames: bool = True) -> list[Example]:
     """Every sequence of some folders, each of which is a sequence or holds several."""
-    return [read_example(folder) for data_dir in data_dirs for folder in find_sequences(data_dir)]
+    return [read_example(folder, frames) for data_dir in data_dirs for folder in find_sequences(data_dir)]
 
 
-def read_example(folder: Path) -> Example:
-    sequence = read_sequence(folder)
+def read_example(folder: Path, frames: bool = True) -> Example:
+    sequence = read_sequence(folder, Hints(frames=frames))
     if not (folder / GROUND_TRUTH).is_file():
         raise InputError(f"{folder} has no {GROUND_TRUTH} to learn from")
     truth, first_frame = mot.read_ground_truth(folder / GROUND_TRUTH, sequence.video.length)
@@ -53,11 +54,54 @@ def example_of(sequence: Sequence, truth: BoxTable) -> Example:
     tracks = tracks[tracks.sources >= 0]
     confusing = np.zeros(len(detections), bool)
     confusing[tracks.sources] = mismatched(tracks, truth, sequence.video.length)
-    return Example(sequence.name, sequence.video, detections, truth, confusing)
+    return Example(sequence.name, sequence.video, detections, truth, confusing, sequence.frames)
 
 
-class Material:
-    """Everything is made when a part first asks for it, with the weights that `model` has by then."""
+def with_scenery(example: Example, settings: Settings) -> Example:
+    """The example with the input of the image stream, if there is that stream and the example has frames."""
+    if not (settings.process.image_stream and example.frames) or example.video.scenery:
+        return example
+    from stpp_jax.vision.scenery import scenery_of
+
+    return example._replace(video=example.video._replace(scenery=scenery_of(example.frames, settings)))
+
+
+class Scene(NamedTuple):
+    """An excerpt whose detections have been rated."""
+
+    clip: pipeline.Clip
+    truth: BoxTable
+
+
+class TrackMaterial:
+    """Everything is made from `scenes` when a part first asks for it, with the weights that `model` has by then."""
+
+    model: Model
+    scenes: list[Scene]
+
+    @functools.cached_property
+    def tracklets(self) -> list[tuple[Tracklets, Context]]:
+        return in_parallel(lambda scene: pipeline.tracklets_of(self.model, scene.clip), self.scenes)
+
+    @functools.cached_property
+    def lessons(self) -> list[Lesson]:
+        def teach(k: int) -> list[Lesson]:
+            rng = np.random.default_rng([self.model.settings.training.seed, k])
+            return link_lessons(*tracklets[k], self.scenes[k].truth, rng)
+
+        tracklets = self.tracklets
+        return [lesson for lessons in in_parallel(teach, range(len(tracklets))) for lesson in lessons]
+
+    def proposals(self) -> Iterator[tuple[Proposals, BoxTable]]:
+        """Each scene's proposals, and its ground truth."""
+        judge = functools.partial(link_chances, self.model)
+        for (tracklets, context), scene in zip(self.tracklets, self.scenes, strict=True):
+            tracks, certainty = link(tracklets, context, judge, self.model.settings.linking)
+            yield propose(tracks, context, certainty), scene.truth
+
+
+class Material(TrackMaterial):
+    """From the boxes of augmented excerpts."""
 
     def __init__(self, examples: list[Example], model: Model) -> None:
         if not any(
@@ -84,24 +128,5 @@ class Material:
         return in_parallel(lambda excerpt: mark_sequence(excerpt.detections, excerpt.video), self.excerpts)
 
     @functools.cached_property
-    def tracklets(self) -> list[tuple[Tracklets, Context]]:
-        def build(excerpt: Example) -> tuple[Tracklets, Context]:
-            ratings = rate(self.model, excerpt.detections, excerpt.video)
-            return pipeline.tracklets_from(self.model, excerpt.detections, ratings, excerpt.video)
-
-        return in_parallel(build, self.excerpts)
-
-    @functools.cached_property
-    def lessons(self) -> list[Lesson]:
-        def teach(k: int) -> list[Lesson]:
-            return link_lessons(*tracklets[k], self.excerpts[k].truth, np.random.default_rng([self.settings.seed, k]))
-
-        tracklets = self.tracklets
-        return [lesson for lessons in in_parallel(teach, range(len(tracklets))) for lesson in lessons]
-
-    def proposals(self) -> Iterator[tuple[Proposals, BoxTable]]:
-        """Each excerpt's proposals, and its ground truth."""
-        judge = functools.partial(link_chances, self.model)
-        for (tracklets, context), excerpt in zip(self.tracklets, self.excerpts, strict=True):
-            tracks, certainty = link(tracklets, context, judge, self.model.settings.linking)
-            yield propose(tracks, context, certainty), excerpt.truth
+    def scenes(self) -> list[Scene]:
+        return in_parallel(lambda e: Scene(pipeline.clip_of(self.model, e.detections, e.video), e.truth), self.excerpts)

@@ -17,7 +17,7 @@ from stpp_jax.process import grid
 from stpp_jax.process.heads import embed
 from stpp_jax.process.likelihood import map_loss
 from stpp_jax.process.network import Frame, PointProcess, State, Told, events_by_map, first_state, scan_frames
-from stpp_jax.process.rating import unit_boxes
+from stpp_jax.process.passes import unit_boxes
 from stpp_jax.settings import ProcessSettings, Settings, TrainingSettings
 from stpp_jax.training.examples import Example, Labels
 from stpp_jax.training.loop import Task, in_pieces
@@ -36,6 +36,7 @@ class Clip(NamedTuple):
     dt: Array  # (T,) seconds
     told: Array  # (T,) bool: the event stream reads the labels
     fresh: Array  # () bool: a run starts here
+    scenery: Array  # (T, H, W, F) for the image stream, zero in a sequence without frames; or None
 
 
 class Clips:
@@ -46,6 +47,7 @@ class Clips:
     ) -> None:
         self.material, self.settings = list(zip(excerpts, marks, labels, strict=True)), settings
         counts = np.concatenate([np.bincount(excerpt.detections.frames) for excerpt in excerpts])
+        self.blank = next((0 * excerpt.video.scenery[0] for excerpt in excerpts if excerpt.video.scenery), None)
         self.capacity = 8 * int(np.quantile(counts, 0.95) // 8 + 1)
 
     def __call__(self, step: int) -> Clip:
@@ -78,7 +80,12 @@ class Clips:
             dt=np.full(length, 1 / video.fps, np.float32),
             told=np.full(length, rng.random() < settings.label_share),
             fresh=np.array(position == 0),
+            scenery=None if self.blank is None else self.scenery(video.scenery or (), start),
         )
+
+    def scenery(self, features: tuple[np.ndarray, ...], start: int) -> np.ndarray:
+        frames = range(start, start + self.settings.clip_length)
+        return np.stack([features[frame] if frame < len(features) else self.blank for frame in frames])
 
 
 def event_maps(boxes: jax.Array, labels: Labels, settings: ProcessSettings) -> tuple[jax.Array, jax.Array]:
@@ -93,7 +100,7 @@ def event_maps(boxes: jax.Array, labels: Labels, settings: ProcessSettings) -> t
 def _frames(clips: Clip, model: Model) -> Frame:
     """What needs no state is worked out for all frames at once, outside the scan."""
     embedded = embed(model.settings.process, model.weights.get("marks"), clips.marks)
-    return Frame(clips.boxes, *embedded, clips.dt)
+    return Frame(clips.boxes, *embedded, clips.dt, scenery=clips.scenery)
 
 
 def _time_first(clips: Clip) -> Clip:

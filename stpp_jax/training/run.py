@@ -1,6 +1,6 @@
 """A training run: each learned part in turn, on the output of the ones before it."""
 
-import hashlib
+import functools
 import json
 import shutil
 import sys
@@ -13,31 +13,20 @@ from tqdm import tqdm
 from stpp_jax import checkpoint
 from stpp_jax.model import Model, Params
 from stpp_jax.settings import BOOKKEEPING, PARTS, STRUCTURE, Settings
-from stpp_jax.training.examples import Example
-from stpp_jax.training.linking_tasks import pair_task, polish_task, rival_task
+from stpp_jax.training.cue_tasks import cue_task, integrator_task
+from stpp_jax.training.encounters import Cases, encounter_cases
+from stpp_jax.training.examples import Example, fingerprint, people_in_view
+from stpp_jax.training.linking_tasks import pair_task, polish_task, rival_task, second_link_task
 from stpp_jax.training.loop import Task, fit
-from stpp_jax.training.material import Material
+from stpp_jax.training.material import Material, with_scenery
 from stpp_jax.training.process_task import Clips, process_task
-from stpp_jax.training.rating_tasks import mark_task
+from stpp_jax.training.rating_tasks import mark_task, second_rating_task
 from stpp_jax.training.validation import box_verdicts, precision_of
+from stpp_jax.training.parts import Tasks, parts_of
 from tracking.errors import InputError
 from tracking.files.atomic import write_text
 
 ORIGINS = ("data", "starting checkpoint")
-TASKS: dict[str, Callable[[Material], Task]] = {
-    "marks": lambda m: mark_task(m.marks, m.labels, m.settings, m.model.settings.process.marks == "history"),
-    "process": lambda m: process_task(m.model, Clips(m.excerpts, m.marks, m.labels, m.settings)),
-    "pairs": lambda m: pair_task(m.lessons, m.model.settings),
-    "rivals": lambda m: rival_task(m.lessons, m.model),
-    "polish": lambda m: polish_task(m.proposals(), m.model.settings),
-}
-
-
-def parts_of(settings: Settings) -> list[str]:
-    """The parts that these settings call for, in the order of training."""
-    process = settings.process
-    needed = {"marks": process.marks != "none", "process": process.streams != "none"}
-    return [part for part in PARTS if needed.get(part, settings.linking.linker == "learned")]
 
 
 def train(
@@ -47,6 +36,7 @@ def train(
     start: Model | None = None,
     validation: list[Example] | None = None,
     redo: str | None = None,
+    cache: Path | None = None,
 ) -> Model:
     """Trains into `folder`, which then serves as a checkpoint. Run again, it resumes, and comes to the same weights.
 
@@ -54,25 +44,33 @@ def train(
         start: Weights to fine-tune.
         validation: Sequences whose AP goes into the point process's log. They steer nothing.
         redo: A part to train afresh, along with those after it. The settings may then differ from the earlier run's.
+        cache: Where the backbone's features of the training crops are kept. The default is in `folder`.
     """
     if settings.training.batch_size % jax.device_count():
         raise InputError(f"batch_size must be a multiple of the {jax.device_count()} devices")
     sequences = {example.name for example in examples}.union(start.sequences if start else ())
     model = Model(settings, {}, tuple(sorted(sequences)))
-    material = Material(examples, model)
+    examples, validation = ([with_scenery(each, settings) for each in some] for some in (examples, validation or []))
+    tasks = Tasks(examples, model, cache or folder / "progress" / "features")
+    parts = parts_of(settings, seeing=bool(tasks.seen))
     _claim(folder, _identity(examples, settings, start), redo)
 
     def validate(params: Params) -> dict[str, float]:
         so_far = model._replace(weights=model.weights | {"process": params})
-        return {"validation_ap": precision_of([box_verdicts(so_far, example) for example in validation or []])}
+        return {"validation_ap": precision_of([box_verdicts(so_far, example) for example in validation])}
 
-    for part in parts_of(settings):
+    # Without frames there is nothing to fine-tune the parts that read them on, and they stay as they are.
+    for part in PARTS:
+        if part not in parts:
+            if start and part in start.weights and part in PARTS[PARTS.index("look") :]:
+                model.weights[part] = start.weights[part]
+            continue
         progress = folder / "progress" / part
         if not (progress / "weights").exists():
             tqdm.write(f"{folder}: training {part}", sys.stderr)
-            task = TASKS[part](material)
+            task = getattr(tasks, part)()
             task = task._replace(
-                params=start.weights.get(part, task.params) if start else task.params,
+                params=_inherited(task.params, start.weights.get(part, {})) if start else task.params,
                 validate=validate if validation and part == "process" else None,
             )
             checkpoint.write_weights(progress / "weights", fit(task, settings.training, progress))
@@ -81,15 +79,15 @@ def train(
     return model
 
 
+def _inherited(fresh: Params, stored: Params) -> Params:
+    """The stored weights, and fresh ones for an entry that is new: a cue, or a backbone that is now tuned."""
+    return {name: stored.get(name, fresh[name]) for name in fresh}
+
+
 def _identity(examples: list[Example], settings: Settings, start: Model | None) -> dict:
     """All that decides a run's result."""
-    data = hashlib.sha256()
-    for example in examples:
-        data.update(repr((example.name, example.video)).encode())
-        for table in (example.detections, example.truth):
-            data.update(b"".join(column.tobytes() for column in vars(table).values()))
     options = {name: value for name, value in settings.flat().items() if name not in BOOKKEEPING}
-    return dict(zip(ORIGINS, (data.hexdigest(), start and start.digest), strict=True)) | options
+    return dict(zip(ORIGINS, (fingerprint(examples), start and start.digest), strict=True)) | options
 
 
 def _claim(folder: Path, identity: dict, redo: str | None) -> None:

@@ -39,7 +39,7 @@ class BoxLabels(NamedTuple):
 
 def link_lessons(tracklets: Tracklets, context: Context, truth: BoxTable, rng: np.random.Generator) -> list[Lesson]:
     """Links by the ground truth, missing some links as a model would, and notes the candidates at each level."""
-    identities, fps, lessons = _true_identities(context.detections, truth), context.video.fps, []
+    identities, fps, lessons = true_identities(context.detections, truth), context.video.fps, []
 
     def teacher(tracklets: Tracklets, evidence: Evidence) -> np.ndarray:
         a, b = evidence.pairs.T
@@ -54,7 +54,7 @@ def link_lessons(tracklets: Tracklets, context: Context, truth: BoxTable, rng: n
     return lessons
 
 
-def _true_identities(detections: BoxTable, truth: BoxTable) -> np.ndarray:
+def true_identities(detections: BoxTable, truth: BoxTable) -> np.ndarray:
     """(N,), or -1. A distractor is somebody too, but the people who count choose first."""
     people = truth[counted(truth)]
     person = np.append(people.ids, -1)[match(detections, people, IDENTITY_IOU)]

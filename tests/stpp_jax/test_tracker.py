@@ -4,7 +4,7 @@ import supervision
 
 from stpp_jax import InputError, Tracker
 from stpp_jax.process.live import LiveRater
-from stpp_jax.process.rating import rate
+from stpp_jax.process.passes import rate
 from stpp_jax.tracker import track_online
 from tracking.metrics.benchmark import figures, tally
 

@@ -1,9 +1,11 @@
 """The association core: predict, match, update, then end and start tracks."""
 
+from collections import ChainMap
+from typing import NamedTuple, Protocol
+
 import numpy as np
 
 from tracking.association import motion
-from tracking.association.appearance import Gallery
 from tracking.association.assignment import assign
 from tracking.association.gains import match_gains, search_areas
 from tracking.association.state import TRACK, Record, new_scene
@@ -16,12 +18,40 @@ NO_COSTS = np.empty((0, 0))
 RECENT_SECONDS = 0.4
 
 
+class Frame(NamedTuple):
+    """One frame's N boxes, as `step` takes them, and two kinds of (N, D) appearance vectors. D may be 0."""
+
+    boxes: np.ndarray
+    scores: np.ndarray
+    levels: np.ndarray
+    classes: np.ndarray
+    dt: float
+    embeddings: np.ndarray = NO_COSTS  # the user's
+    looks: np.ndarray = NO_COSTS  # those of our own networks
+
+
+class Cues(Protocol):
+    """A source of extra costs, which keeps what it needs of each track."""
+
+    def carry(self, move: np.ndarray) -> None: ...
+
+    def costs(self, associator: "Associator", frame: Frame) -> np.ndarray:
+        """(T, N) or empty, ahead of a step."""
+
+    def update(self, tracks: np.ndarray, frame: Frame) -> None:
+        """Takes the tracks as the step has left them."""
+
+    def arrays(self) -> dict[str, np.ndarray]: ...
+
+    def restore(self, arrays: dict[str, np.ndarray]) -> None: ...
+
+
 class Associator:
     """Follows boxes from frame to frame. The first `count` records of `pool` are its tracks, in order of birth."""
 
-    def __init__(self, settings: AssociationSettings, fps: float) -> None:
+    def __init__(self, settings: AssociationSettings, fps: float, *cues: Cues | None) -> None:
         self.pool, self.count = np.zeros(0, TRACK), 0
-        self.scene, self.gallery = new_scene(settings, fps), Gallery()
+        self.scene, self.cues = new_scene(settings, fps), [each for each in cues if each]
 
     @property
     def tracks(self) -> np.ndarray:
@@ -35,27 +65,34 @@ class Associator:
 
     def arrays(self) -> dict[str, np.ndarray]:
         """The whole state, for `restore`."""
-        return {"tracks": self.tracks, "scene": self.scene, **vars(self.gallery)}
+        return dict(ChainMap({"tracks": self.tracks, "scene": self.scene}, *(each.arrays() for each in self.cues)))
 
     def restore(self, arrays: dict[str, np.ndarray]) -> None:
         self.pool, self.count, self.scene = arrays["tracks"], len(arrays["tracks"]), arrays["scene"]
-        self.gallery.serials, self.gallery.vectors = arrays["serials"], arrays["vectors"]
+        for each in self.cues:
+            each.restore(arrays)
 
-    def step(
-        self,
-        boxes: np.ndarray,
-        scores: np.ndarray,
-        levels: np.ndarray,
-        classes: np.ndarray,
-        dt: float,
-        vectors: np.ndarray | None = None,
-    ) -> np.ndarray:
-        """`step` on its own state, with the extra costs of (N, D) appearance vectors if they are given."""
-        costs = NO_COSTS if vectors is None else self.gallery.costs(self.tracks, vectors)
-        self.count = step(self.room_for(len(boxes)), self.count, self.scene, boxes, scores, levels, classes, dt, costs)
-        if vectors is not None:
-            self.gallery.update(self.tracks, vectors)
+    def carry(self, move: np.ndarray | None) -> None:
+        """Allows for the camera's move, if it is known, ahead of a step."""
+        if move is not None:
+            motion.carry(self.tracks, move)
+            for each in self.cues:
+                each.carry(move)
+
+    def step(self, frame: Frame) -> np.ndarray:
+        """`step` on its own state, with the costs of its cues. Returns the tracks."""
+        parts = [costs for each in self.cues if (costs := each.costs(self, frame)).size]
+        costs = np.sum(parts, axis=0, dtype=np.float64) if parts else NO_COSTS
+        self.count = step(self.room_for(len(frame.boxes)), self.count, self.scene, *frame[:5], costs)
+        for each in self.cues:
+            each.update(self.tracks, frame)
         return self.tracks
+
+    def candidates(self, frame: Frame, allowance: float) -> tuple[np.ndarray, np.ndarray]:
+        """The (P, 2) tracks and boxes that a step could match if it took `allowance` off each cost, and their gains."""
+        costs = np.full((self.count, len(frame.boxes)), -allowance)
+        _, _, pairs, gains = _weigh(self.tracks.copy(), self.scene, *frame[:5], costs)
+        return pairs[gains > 0], gains[gains > 0] - allowance
 
 
 @compiled
@@ -83,10 +120,8 @@ def step(
         dt: Seconds since the last frame.
         costs: (count, N) or empty: taken from the gain of each match, in units of log-likelihood.
     """
-    tracks, scene, points = pool[:count], scenes[0], to_points(boxes)
-    predicted = motion.predict(tracks, scene, dt)
-    pairs = overlapping(search_areas(tracks, predicted), boxes)
-    gains = match_gains(tracks, predicted, pairs, boxes, points, scores, levels, classes, scene, costs)
+    tracks, scene = pool[:count], scenes[0]
+    points, predicted, pairs, gains = _weigh(tracks, scenes, boxes, scores, levels, classes, dt, costs)
     _match(tracks, pairs, gains, len(boxes))
     motion.follow_camera(tracks, points, scene, dt)
     motion.adapt(tracks, points, scene, dt)
@@ -99,6 +134,24 @@ def step(
             track.identity = scene.identities
     scene.clock += dt
     return count
+
+
+@compiled
+def _weigh(
+    tracks: np.ndarray,
+    scenes: np.ndarray,
+    boxes: np.ndarray,
+    scores: np.ndarray,
+    levels: np.ndarray,
+    classes: np.ndarray,
+    dt: float,
+    costs: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Moves the tracks on. Returns the boxes' points, the predicted boxes, the pairs that may match and their gains."""
+    points, predicted = to_points(boxes), motion.predict(tracks, scenes[0], dt)
+    pairs = overlapping(search_areas(tracks, predicted), boxes)
+    gains = match_gains(tracks, predicted, pairs, boxes, points, scores, levels, classes, scenes[0], costs)
+    return points, predicted, pairs, gains
 
 
 @compiled
@@ -140,7 +193,7 @@ def _update(
             track.recent_score += max(rate, 1 / track.hits) * (score - track.recent_score)
             track.level += (levels[track.row] - track.level) / 2
             track.evidence += score
-            track.absence, track.unseen = track.unseen, 0.0
+            track.absence, track.unseen, track.undetected = track.unseen, 0.0, 0.0
 
 
 @compiled

@@ -6,9 +6,9 @@ from tracking.association import core
 from tracking.association.motion import write_box
 from tracking.boxes import is_usable
 from tracking.compiled import compiled
+from tracking.limits import MAX_CLASS
 from tracking.scores import calibrate, unrated_trust
 
-MAX_CLASS = 2**31
 STEADY_PRESENCE = 0.45
 
 

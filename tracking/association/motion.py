@@ -6,6 +6,7 @@ The axes are those of `tracking.boxes.to_points`. Variances of x and y are in bo
 import numpy as np
 
 from tracking.association.state import AGILITY, Record
+from tracking.boxes import to_points
 from tracking.compiled import compiled, inlined
 
 LIVELINESS = (1.0, 0.13, 0.05, 0.05)  # each axis's share of the scene's agility
@@ -38,6 +39,15 @@ def write_box(track: Record, boxes: np.ndarray, row: int) -> None:
 
 
 @compiled
+def estimates(tracks: np.ndarray) -> np.ndarray:
+    """(T, 4): the box where each track is thought to be."""
+    boxes = np.empty((len(tracks), 4))
+    for t in range(len(tracks)):
+        write_box(tracks[t], boxes, t)
+    return boxes
+
+
+@compiled
 def predict(tracks: np.ndarray, scene: Record, dt: float) -> np.ndarray:
     """Moves every track on by `dt` seconds, and returns the (T, 4) predicted boxes."""
     boxes, fade = np.empty((len(tracks), 4)), np.exp(-DAMPING * dt)
@@ -45,6 +55,7 @@ def predict(tracks: np.ndarray, scene: Record, dt: float) -> np.ndarray:
         track = tracks[t]
         track.age += dt
         track.unseen += dt
+        track.undetected += dt
         for k in range(4):
             push, spread = scene.agility * LIVELINESS[k] * dt, track.velocity_variance[k] * dt
             track.position[k] += track.velocity[k] * dt
@@ -55,6 +66,18 @@ def predict(tracks: np.ndarray, scene: Record, dt: float) -> np.ndarray:
         write_box(track, boxes, t)
         track.height = max(boxes[t, 3] - boxes[t, 1], 1e-6)
     return boxes
+
+
+@compiled
+def carry(tracks: np.ndarray, move: np.ndarray) -> None:
+    """Takes every track along with a move of the camera, as `Video.moves` has them."""
+    for track in tracks:
+        centre = move[0] * complex(track.position[0], track.position[1]) + move[1]
+        velocity = move[0] * complex(track.velocity[0], track.velocity[1])
+        track.position[0], track.position[1] = centre.real, centre.imag
+        track.velocity[0], track.velocity[1] = velocity.real, velocity.imag
+        for k in range(2, 4):
+            track.position[k] += np.log(abs(move[0]))
 
 
 @inlined
@@ -84,6 +107,15 @@ def correct(track: Record, points: np.ndarray, row: int, score: float, scene: Re
         track.position_variance[k] *= 1 - position_gain
         track.covariance[k] *= 1 - position_gain
         track.surprise[k] = error
+
+
+@compiled
+def sight(tracks: np.ndarray, rows: np.ndarray, boxes: np.ndarray, scores: np.ndarray, scenes: np.ndarray) -> None:
+    """Corrects the lost tracks of (M,) rows by (M, 4) boxes where they have been seen."""
+    points = to_points(boxes)
+    for i in range(len(rows)):
+        correct(tracks[rows[i]], points, i, scores[i], scenes[0])
+        tracks[rows[i]].unseen = 0.0
 
 
 @inlined

@@ -24,7 +24,8 @@ TRACK = np.dtype(
         ("surprise", "f8", 4),  # the last box less its prediction, with x and y in box heights
         ("height", "f8"),  # pixels, as predicted
         ("age", "f8"),  # seconds since the first box
-        ("unseen", "f8"),  # seconds since the last box
+        ("unseen", "f8"),  # seconds since the last box or sighting
+        ("undetected", "f8"),  # seconds since the last box
         ("absence", "f8"),  # seconds between the last two boxes
         ("evidence", "f8"),  # the sum of the scores
         ("recent_score", "f8"),
@@ -54,12 +55,17 @@ SCENE = np.dtype(
 )
 
 
+def patience_of(settings: AssociationSettings, fps: float) -> float:
+    """However low the frame rate, a track lives to meet the next frame."""
+    return max(settings.patience, 1.5 / fps)
+
+
 def new_scene(settings: AssociationSettings, fps: float) -> np.ndarray:
     """A (1,) array, so that compiled code can change it in place."""
     scene = np.zeros(1, SCENE)
     for name, value in dataclasses.asdict(settings).items():
         scene[name] = value
     scene["noise"] = np.square(BOX_NOISE)
-    scene["patience"] = max(settings.patience, 1.5 / fps)
+    scene["patience"] = patience_of(settings, fps)
     scene["agility"] = AGILITY
     return scene

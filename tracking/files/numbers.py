@@ -1,5 +1,6 @@
 """Tables of numbers in text, as programs, spreadsheets and people save them."""
 
+import contextlib
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -36,8 +37,11 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
 
 
-def read_numbers(path: Path, fewest: int, most: int) -> Numbers:
-    """Reads rows of at least `fewest` columns, and keeps the first `most`. Blank rows and titles are skipped."""
+def read_numbers(path: Path, fewest: int, most: int, needed: int | None = None) -> Numbers:
+    """Reads rows of at least `fewest` columns, and keeps the first `most`. Blank rows and titles are skipped.
+
+    Columns after the first `needed` are left out unless they are numbers in every row.
+    """
     lines = read_text(path).split("\n")
     filled = [k for k, line in enumerate(lines) if line.strip(BLANK) and not line.startswith("#")]
     titles = next((n for n, k in enumerate(filled[:MAX_TITLE_LINES]) if _is_data(lines[k])), None)
@@ -55,17 +59,21 @@ def read_numbers(path: Path, fewest: int, most: int) -> Numbers:
         raise InputError(f"{path}, line {filled[crowded[0]] + 1}: more than {MAX_COLUMNS} columns (decimal commas?)")
     width = min(max(*widths.values(), fewest), most)
 
-    def parse(some: list[str]) -> np.ndarray:
+    def parse(some: list[str], width: int) -> np.ndarray:
         if any(row.count('"') % 2 for row in some):
             raise ValueError("an open quote would swallow the next rows")
         return np.loadtxt(some, delimiter=separator, quotechar='"', comments=None, usecols=range(width), ndmin=2)
 
+    if needed and width > needed:
+        with contextlib.suppress(ValueError):
+            return Numbers(path, parse(rows, width), np.array(filled) + 1, header)
+        width = needed
     try:
-        return Numbers(path, parse(rows), np.array(filled) + 1, header)
+        return Numbers(path, parse(rows, width), np.array(filled) + 1, header)
     except ValueError:
         for k, row in zip(filled, rows, strict=True):
             try:
-                parse([row])
+                parse([row], width)
             except ValueError:
                 raise InputError(f"{path}, line {k + 1}: expected {width} numbers, found {lines[k][:80]!r}") from None
         raise

@@ -1,40 +1,53 @@
 """The start of the offline stages: Kalman-filtered tracklets, cut wherever their identity is in doubt."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from tracking.association.core import Cues
 from tracking.association.sequence import associate
 from tracking.camera import camera_path
+from tracking.linking.likeness import adapted_looks
 from tracking.linking.tracklets import Tracklets
 from tracking.settings import AssociationSettings, LinkingSettings
 from tracking.table import BoxTable, Video
 
 
+class Rated(NamedTuple):
+    """N boxes that have been rated, and what else is known of each."""
+
+    detections: BoxTable  # corrected, with scores from 0 to 1
+    raw_boxes: np.ndarray  # (N, 4) as the detector gave them
+    levels: np.ndarray  # (N,) the detector's own scores, from 0 to 1
+    confusion: np.ndarray  # (N,) the chance that a box is confusing
+    looks: np.ndarray  # (N, D) from the pictures, zero for a box that was not looked at. D is 0 without pictures
+
+    def select(self, rows: np.ndarray | slice) -> Self:
+        return self._make(column[rows] for column in self)
+
+    def reversed(self, length: int) -> Self:
+        return self.select(slice(None, None, -1))._replace(detections=self.detections.reversed(length))
+
+
 class Context(NamedTuple):
-    """What linking and polish know besides the tracklets. The `sources` of a tracklet's boxes index `detections`."""
+    """What linking and polish know besides the tracklets. The `sources` of a tracklet's boxes are rows of this."""
 
     video: Video
-    detections: BoxTable  # rated and corrected; `ids` are those of the association core, or -1
-    raw: BoxTable  # the same boxes as the detector gave them, with its scores from 0 to 1
-    confusion: np.ndarray  # (N,) the chance that a box is confusing
+    rated: Rated
+    detections: BoxTable  # those of `rated`, with the `ids` of the association core or -1
     leads: np.ndarray  # (N,) by how much its match beat the best rival
-    camera: np.ndarray  # (length, 2)
+    camera: np.ndarray  # its path
+    looks: np.ndarray  # (N, D) those of `rated`, adapted to this video
 
 
 def build_tracklets(
-    detections: BoxTable,
-    raw: BoxTable,
-    confusion: np.ndarray,
-    video: Video,
-    association: AssociationSettings,
-    linking: LinkingSettings,
-    appearance: np.ndarray | None = None,
+    rated: Rated, video: Video, association: AssociationSettings, linking: LinkingSettings, cues: Cues | None = None
 ) -> tuple[Tracklets, Context]:
-    detections, leads = associate(detections, video, association, raw.scores, appearance)
-    detections = detections.replace(sources=np.arange(len(detections)))  # `raw` keeps the input's own
+    detections, leads = associate(rated.detections, video, association, rated.levels, rated.looks, cues)
+    detections = detections.replace(sources=np.arange(len(detections))).without_embeddings()
     tracks = Tracklets.of(detections)
     rows, gaps = tracks.table.sources, np.diff(tracks.table.frames, prepend=0)
-    doubtful = (leads[rows] < linking.min_lead) | (confusion[rows] > linking.max_confusion)
+    doubtful = (leads[rows] < linking.min_lead) | (rated.confusion[rows] > linking.max_confusion)
     tracklets = tracks.cut(doubtful | (gaps > max(linking.cut_gap * video.fps, 1)))
-    return tracklets, Context(video, detections, raw, confusion, leads, camera_path(tracks, video.length))
+    looks = adapted_looks(tracks, rated.looks) if rated.looks.size else rated.looks
+    return tracklets, Context(video, rated, detections, leads, camera_path(tracks, video), looks)

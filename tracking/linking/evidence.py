@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tracking.boxes import paired_iou, to_corners
-from tracking.camera import shift_of, steadied
+from tracking.camera import in_view, steadied
 from tracking.features import magnitude
 from tracking.linking.candidates import candidate_pairs
 from tracking.linking.context import Context
+from tracking.linking.likeness import likeness
 from tracking.linking.tracklets import Lines, Tracklets, fit_lines
 from tracking.surroundings import border_room, surroundings
 
@@ -26,6 +27,7 @@ class Evidence(NamedTuple):
     gaps: np.ndarray  # (P,) frames from the end of one to the start of the other
     features: np.ndarray  # (P, F)
     velocities: np.ndarray  # (P, 2, VELOCITY_STEPS + 1, 3): see `_velocities`
+    likeness: np.ndarray  # (P, LIKENESS_SIZE) with pictures, and otherwise (P, 0)
 
 
 def gather_evidence(tracklets: Tracklets, context: Context, longest_gap: float) -> Evidence:
@@ -44,7 +46,18 @@ def gather_evidence(tracklets: Tracklets, context: Context, longest_gap: float) 
         np.tile(_scene(tracklets, tails[1]), (len(pairs), 1)),
     ]
     velocities = _velocities(tracklets, points, pairs, fps)
-    return Evidence(pairs, gaps, np.hstack(columns, dtype=np.float32), velocities.astype(np.float32))
+    features = np.hstack(columns, dtype=np.float32)
+    return Evidence(pairs, gaps, features, velocities.astype(np.float32), _likeness(tracklets, context, pairs))
+
+
+def _likeness(tracklets: Tracklets, context: Context, pairs: np.ndarray) -> np.ndarray:
+    """A box tells the less of its object, the more of it others cover."""
+    table = tracklets.table
+    if not context.looks.shape[1]:
+        return np.empty((len(pairs), 0))
+    hidden = surroundings(table.frames, table.boxes, table.ids, table.by_frame()).hidden
+    weights = table.scores * (1.05 - hidden) ** 2
+    return likeness(tracklets, context.looks[table.sources], weights, pairs, context.video.fps)
 
 
 def _agreement(tails: Lines, heads: Lines, pairs: np.ndarray, seconds: np.ndarray) -> np.ndarray:
@@ -65,7 +78,7 @@ def _agreement(tails: Lines, heads: Lines, pairs: np.ndarray, seconds: np.ndarra
 
 def _fading(tracklets: Tracklets, context: Context, pairs: np.ndarray) -> np.ndarray:
     """The detector's own scores on both sides of the gap, and how they change across it."""
-    levels, columns = context.raw.scores[tracklets.table.sources, None], []
+    levels, columns = context.rated.levels[tracklets.table.sources, None], []
     for memory in (1e-3, 0.2):
         tail, head = (
             fit_lines(tracklets, levels, ends, context.video.fps, memory).position[side]
@@ -84,7 +97,7 @@ def _crossing(
     ends, gaps = tracklets.ends[a], tracklets.starts[b] - tracklets.ends[a]
     frames = np.round(ends[:, None] + gaps[:, None] * PATH_STOPS).astype(np.int64).ravel()
     path = (start[:, None] + (stop - start)[:, None] * PATH_STOPS[:, None]).reshape(-1, 4)
-    boxes, nobody = to_corners(path + shift_of(context.camera, frames)), np.full(len(frames), -2)
+    boxes, nobody = to_corners(in_view(path, frames, context.camera)), np.full(len(frames), -2)
     strong, weak = (
         surroundings(frames, boxes, nobody, detections[kind]) for kind in (detections.ids >= 0, detections.ids < 0)
     )
@@ -92,7 +105,8 @@ def _crossing(
         len(a), len(PATH_STOPS), 4
     )
     same = detections.ids[left] == detections.ids[right]
-    pan = np.hypot(*(context.camera[tracklets.starts[b]] - context.camera[ends]).T) / np.exp(start[:, 3])
+    drift = in_view(start, tracklets.starts[b], context.camera) - in_view(start, ends, context.camera)
+    pan = np.hypot(drift[:, 0], drift[:, 1]) / np.exp(start[:, 3])
     columns = (
         np.log(gaps / context.video.fps) + 1,
         gaps == 1,
@@ -117,7 +131,7 @@ def _end(tracklets: Tracklets, context: Context, rows: np.ndarray, lines: Lines)
         magnitude(np.minimum(tracklets.sizes, 30), 2),
         4 * end.scores - 3,
         6 * tracklets.total(table.scores) / tracklets.sizes - 5,
-        magnitude(context.confusion[sources], 0.01),
+        magnitude(context.rated.confusion[sources], 0.01),
         magnitude(lines.velocity[:, 0] / height, 0.1),
         magnitude(lines.scatter[:, 0] / height, 0.01),
         magnitude(lines.scatter[:, 3], 0.01),

@@ -14,7 +14,7 @@ def rival_features(pairs: np.ndarray, gaps: np.ndarray, logits: np.ndarray) -> n
     chosen[best_links(count, pairs, logits, cutoff=-2)] = 1
     # The index -1 stands for a rival that is not there.
     scores, spans = np.append(logits, NO_RIVAL), np.append(gaps, 1)
-    rivals = [_best_other(owners, logits) for owners in pairs.T]
+    rivals = [best_other(owners, logits) for owners in pairs.T]
     columns = [2 * chosen[:-1] - 1]
     for owners, rival, other_side in zip(pairs.T, rivals, rivals[::-1], strict=True):
         odds = np.exp(np.minimum(logits, 20))
@@ -29,7 +29,7 @@ def rival_features(pairs: np.ndarray, gaps: np.ndarray, logits: np.ndarray) -> n
     return np.column_stack(columns)
 
 
-def _best_other(owners: np.ndarray, logits: np.ndarray) -> np.ndarray:
+def best_other(owners: np.ndarray, logits: np.ndarray) -> np.ndarray:
     """(P,): the best other pair that has the same owner, or -1."""
     order = np.lexsort((-logits, owners))
     owners, place = owners[order], np.arange(len(order))

@@ -13,14 +13,13 @@ SIZE_TOLERANCE = 0.3
 
 
 def tracklet_similarity(
-    tracklets: Tracklets, fps: float, longest_gap: float, appearance: np.ndarray | None = None, whole: bool = True
+    tracklets: Tracklets, fps: float, longest_gap: float, whole: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
     """The similarity matrix in sparse form: (P, 2) earlier and later tracklet, and (P,) values from 0 to 1.
 
     Tracklets that overlap in time are never a pair.
 
     Args:
-        appearance: (S, D) vectors, indexed by the boxes' `sources`.
         whole: Compare whole tracklets, as the paper does, or only their terminal detections, as its baseline does.
     """
     points, memory = to_points(tracklets.table.boxes), WHOLE_SECONDS if whole else TERMINAL_SECONDS
@@ -34,10 +33,11 @@ def tracklet_similarity(
     similarity = np.exp(
         -((distance / (0.2 + 0.25 * seconds)) ** 2) - (growth / SIZE_TOLERANCE) ** 2 - 0.3 * seconds / longest_gap
     )
-    if appearance is None:
+    if not tracklets.table.embeddings.size:
         return pairs, similarity
-    vectors = unit(appearance[tracklets.table.sources])
+    vectors = unit(tracklets.table.embeddings)
     early, late = (
         (unit(tracklets.total(vectors)),) * 2 if whole else (vectors[tracklets.last], vectors[tracklets.first])
     )
-    return pairs, np.sqrt(similarity) * np.maximum((early[a] * late[b]).sum(axis=1), 0)
+    known = early.any(axis=1)[a] & late.any(axis=1)[b]
+    return pairs, np.where(known, np.sqrt(similarity) * np.maximum((early[a] * late[b]).sum(axis=1), 0), similarity)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tracking.boxes import offsets_between, to_corners, to_points
-from tracking.camera import shift_of, steadied
+from tracking.camera import in_view, steadied
 from tracking.linking.context import Context
 from tracking.linking.tracklets import Tracklets, fit_lines
 from tracking.polish import evidence
@@ -31,9 +31,8 @@ def propose(tracks: Tracklets, context: Context, certainty: np.ndarray) -> Propo
     video, fps, detections = context.video, context.video.fps, context.detections
     timeline = timeline_of(tracks, round(EXTENSION_SECONDS * fps))
     scores = np.where(timeline.seen, tracks.table.scores[timeline.before], 0.0)
-    camera = shift_of(context.camera, timeline.frames)
     steady = _fill(tracks, timeline, steadied(tracks.table, context.camera), fps)
-    points = steady + camera
+    points = in_view(steady, timeline.frames, context.camera)
     table = timeline.table(tracks, to_corners(points), scores)
 
     unused = np.ones(len(detections), bool)
@@ -42,11 +41,12 @@ def propose(tracks: Tracklets, context: Context, certainty: np.ndarray) -> Propo
     nearby = surroundings(table.frames, table.boxes, np.full(len(table), -2), spare)
     weights = scores**2 + FILLED_WEIGHT
     # The opinions: smoothers with and without the camera, filling without it, the raw box, and a leftover detection.
-    views = [_smoothed(steady, weights, timeline, seconds * fps) + camera for seconds in SMOOTHING_SECONDS]
+    calm = [_smoothed(steady, weights, timeline, seconds * fps) for seconds in SMOOTHING_SECONDS]
+    views = [in_view(path, timeline.frames, context.camera) for path in calm]
     views += [_smoothed(points, weights, timeline, seconds * fps) for seconds in SMOOTHING_SECONDS[1:3]]
     views += [
         _fill(tracks, timeline, to_points(tracks.table.boxes), fps),
-        _chosen(points, timeline.seen, context.raw.boxes, table.sources),
+        _chosen(points, timeline.seen, context.rated.raw_boxes, table.sources),
         _chosen(points, nearby.overlap > 0.3, spare.boxes, nearby.nearest),
     ]
     opinions = np.stack([offsets_between(points, view) for view in views], axis=1).clip(-1, 1)
@@ -54,10 +54,10 @@ def propose(tracks: Tracklets, context: Context, certainty: np.ndarray) -> Propo
     columns = [
         evidence.support(tracks, timeline, scores, certainty, fps),
         evidence.crowding(table, timeline, video),
-        evidence.detector_levels(timeline, context.raw.scores[tracks.table.sources], weights, fps),
+        evidence.detector_levels(timeline, context.rated.levels[tracks.table.sources], weights, fps),
         3 * nearby.overlap,
         3 * np.append(spare.scores, 0)[nearby.nearest],
-        evidence.unrest(timeline, (views[1] - camera)[:, 0], np.exp(points[:, 3]), opinions, fps),
+        evidence.unrest(timeline, calm[1][:, 0], np.exp(steady[:, 3]), opinions, fps),
         evidence.habits(timeline, quick=opinions[:, 0], slow=opinions[:, 2], correction=opinions[:, -2], fps=fps),
     ]
     inside = np.flatnonzero((table.frames >= 0) & (table.frames < video.length))

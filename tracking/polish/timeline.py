@@ -26,7 +26,8 @@ class Timeline(NamedTuple):
 
     def table(self, tracks: Tracklets, boxes: np.ndarray, scores: np.ndarray) -> BoxTable:
         sources = np.where(self.seen, tracks.table.sources[self.before], -1)
-        return BoxTable(self.frames, boxes, scores, self.ids, tracks.table.classes[self.before], sources)
+        classes, no_embeddings = tracks.table.classes[self.before], tracks.table.embeddings[:, :0][self.before]
+        return BoxTable(self.frames, boxes, scores, self.ids, classes, sources, no_embeddings)
 
 
 def timeline_of(tracks: Tracklets, margin: int = 0) -> Timeline:

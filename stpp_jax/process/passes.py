@@ -1,4 +1,4 @@
-"""Running the point process over whole sequences, on its own predictions, and acting on its ratings."""
+"""Running the point process over whole sequences, on its own predictions."""
 
 import functools
 from collections.abc import Iterator
@@ -9,14 +9,13 @@ import numpy as np
 from stpp_jax.batching import capacity_for, frame_slots, map_rows, scattered
 from stpp_jax.marks.marker import mark_sequence
 from stpp_jax.model import Model, Params
-from stpp_jax.process.heads import EVENTS, NOISY, OFFSET_UNIT, OFFSETS, embed
+from stpp_jax.process.heads import embed
 from stpp_jax.process.network import Frame, PointProcess, State, first_state, scan_frames
+from stpp_jax.process.ratings import NOISY
 from stpp_jax.settings import ProcessSettings
-from tracking.boxes import apply_offsets
 from tracking.table import BoxTable, Video
 
 CHUNK_FRAMES = 32
-LARGEST_OFFSET = 0.5
 
 _embed = jax.jit(embed, static_argnums=0)
 
@@ -29,6 +28,13 @@ def _scan_clip(settings: ProcessSettings, params: Params, state: State, clip: Fr
 def unit_boxes(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
     """(N, 4) pixels to fractions of the image."""
     return boxes / (width, height, width, height)
+
+
+def unit_moves(moves: np.ndarray, width: float, height: float) -> np.ndarray:
+    """(..., 2) complex moves of the camera as `grid.carry` takes them. A roll is too small to matter to the grid."""
+    zoom, centre = abs(moves[..., 0]), complex(width, height) / 2
+    shift = moves @ [centre, 1] - zoom * centre
+    return np.stack([zoom, shift.real / width, shift.imag / height], axis=-1).astype(np.float32)
 
 
 def _embedded(model: Model, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -48,7 +54,12 @@ def _run_process(
         rows = detections.between(start, start + CHUNK_FRAMES)
         where = detections.frames[rows] - start, slots[rows]
         shape = CHUNK_FRAMES, capacity_for(slots[rows].max(initial=0) + 1)
-        clip = Frame._make([*(scattered(column[rows], where, shape) for column in columns), dt])
+        clip = Frame._make([*(scattered(column[rows], where, shape) for column in columns), dt, None, None])
+        frames = np.minimum(np.arange(start, start + CHUNK_FRAMES), video.length - 1)
+        if video.moves is not None:
+            clip = clip._replace(move=unit_moves(video.moves[frames], video.width, video.height))
+        if video.scenery:
+            clip = clip._replace(scenery=np.stack([video.scenery[frame] for frame in frames]))
         state, (intensity, rating) = _scan_clip(settings, model.weights["process"], state, clip)
         yield np.asarray(intensity)[: video.length - start, 0], np.asarray(rating)[:, 0][where]
 
@@ -71,21 +82,4 @@ def rate(model: Model, detections: BoxTable, video: Video) -> np.ndarray:
     forward = _one_pass(model, detections, video)
     if not model.settings.process.backward:
         return forward
-    return (forward + _one_pass(model, detections.reversed(video.length), video)[::-1]) / 2
-
-
-def chance(logits: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(logits.astype(np.float64) / 2)
-
-
-def cleaned(
-    boxes: np.ndarray, scores: np.ndarray, ratings: np.ndarray, settings: ProcessSettings
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Acts on (N, RATING_SIZE) ratings. Returns (N, 4) boxes, (N,) scores and the (N,) mask of those to keep.
-
-    `marked` corrects each box and scores it by its chance of being good. `ratio` only deletes.
-    """
-    if settings.rating == "ratio":
-        return boxes, scores, chance(ratings[:, EVENTS]).max(axis=1) <= settings.event_threshold
-    scores, offsets = chance(-ratings[:, NOISY]), OFFSET_UNIT * ratings[:, OFFSETS].astype(np.float64)
-    return apply_offsets(boxes, offsets.clip(-LARGEST_OFFSET, LARGEST_OFFSET)), scores, scores >= settings.min_rating
+    return (forward + _one_pass(model, detections.reversed(video.length), video.reversed())[::-1]) / 2

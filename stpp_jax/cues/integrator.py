@@ -1,0 +1,33 @@
+"""Integration: an LSTM over the cues' features, whose score weights the frame-to-frame matching."""
+
+import jax
+import jax.numpy as jnp
+from flax import linen as nn
+
+from stpp_jax.cues.kinds import Reading, cue_called
+from stpp_jax.layers import MLP, forward
+from stpp_jax.model import Params
+from stpp_jax.recurrent import lstm
+from stpp_jax.settings import Settings
+from tracking.association.histories import Encounters
+
+UNITS = 24
+
+
+def read_cues(settings: Settings, params: Params, encounters: Encounters) -> dict[str, Reading]:
+    """The reading of each cue that `params` has."""
+    return {name: forward(cue_called(name, settings), params[name]["cue"], encounters) for name in sorted(params)}
+
+
+class Integrator(nn.Module):
+    """(P, STEPS) log odds that a track and a box belong together, from each cue's features and the core's (P,) gain.
+
+    A cue that is switched off has zeros. Cues are dropped at random in training, so any choice of them works.
+    """
+
+    @nn.compact
+    def __call__(self, features: list[jax.Array], gains: jax.Array, seconds: jax.Array) -> jax.Array:
+        core = jnp.stack([gains / 5, jnp.log(seconds + 0.03) / 2 + 1], axis=-1)
+        steps = jnp.concatenate([*features, core[:, None].repeat(features[0].shape[1], axis=1)], axis=-1)
+        answers = MLP((UNITS, 1), quiet=True)(lstm(steps.swapaxes(0, 1), UNITS))
+        return 3 * answers[..., 0].T + gains[:, None] / 2

@@ -1,0 +1,88 @@
+"""Training the cues, each alone, and then their integrator."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from flax import linen as nn
+
+from stpp_jax.cues.integrator import Integrator, read_cues
+from stpp_jax.cues.kinds import Reading, cue_called, cue_names
+from stpp_jax.layers import forward
+from stpp_jax.model import Model, Params
+from stpp_jax.settings import Settings
+from stpp_jax.training.encounters import Cases
+from stpp_jax.training.loop import Carry, Task
+from stpp_jax.training.rows import pooled
+from tracking.errors import InputError
+
+BATCH_PAIRS = 256
+TUNING_PACE = 0.1
+
+
+def verdict_of(params: Params, reading: Reading) -> jax.Array:
+    """(P, 2): one cue's own logits for different and for the same."""
+    return forward(nn.Dense(2), params["softmax"], reading.features[:, -1])
+
+
+def _batches(cases: Cases, rows: np.ndarray, seed: int) -> Callable[[int], Cases]:
+    """Where some cases have looks, they make half of a batch."""
+    if not len(rows):
+        raise InputError("the sequences are too short or too few to learn from: add more, or raise --copies")
+    seen = rows[(cases.encounters.clarity[rows] > 0).all(axis=1)]
+
+    def batch(step: int) -> Cases:
+        rng = np.random.default_rng([seed, step])
+        drawn = np.concatenate([rng.choice(some, BATCH_PAIRS // 2) for some in (rows, seen if len(seen) else rows)])
+        return jax.tree.map(lambda column: column[drawn], cases)
+
+    return batch
+
+
+def cue_task(material: list[Cases], settings: Settings) -> Task:
+    """The cues share no weights, so one sum of their losses trains each alone."""
+    training, key = settings.training, jax.random.key(settings.training.seed)
+    cases = pooled(material, training.seed) if material else Cases(*np.empty((4, 0)))
+    batches = _batches(cases, np.arange(len(cases.same)), training.seed)
+
+    def first_params(name: str) -> Params:
+        reading, params = cue_called(name, settings).init_with_output(key, batches(0).encounters)
+        return {"cue": params, "softmax": nn.Dense(2).init(key, reading.features[:, -1])}
+
+    def loss(params: Params, carry: Carry, batch: Cases) -> tuple[jax.Array, Carry]:
+        total = jnp.zeros(len(batch.same))
+        for name, reading in read_cues(settings, params, batch.encounters).items():
+            logits = verdict_of(params[name], reading)
+            total += optax.softmax_cross_entropy_with_integer_labels(logits, batch.same.astype(int))
+            total += 3 * batch.same * jnp.log1p(reading.miss)
+        return total.mean(), carry
+
+    params = jax.jit(lambda: {name: first_params(name) for name in cue_names()})()
+    return Task(params, loss, batches, training.cue_steps)
+
+
+def integrator_task(material: list[Cases], model: Model) -> Task:
+    settings, training, cues = model.settings, model.settings.training, model.weights["cues"]
+    cases = pooled(material, training.seed)
+    batches = _batches(cases, np.flatnonzero(cases.contested), training.seed)
+
+    def batch(step: int) -> tuple[Cases, np.ndarray]:
+        return batches(step), np.random.default_rng([training.seed, step, 1]).random((BATCH_PAIRS, len(cues))) < 0.55
+
+    def inputs(params: Params, cases: Cases, heard: jax.Array) -> tuple:
+        readings = read_cues(settings, params.get("cues", cues), cases.encounters).values()
+        features = [reading.features * heard[:, k, None, None] for k, reading in enumerate(readings)]
+        return features, cases.gains, cases.encounters.seconds[:, -1]
+
+    def loss(params: Params, carry: Carry, batch: tuple[Cases, jax.Array]) -> tuple[jax.Array, Carry]:
+        logits = forward(Integrator(), params["integrator"], *inputs(params, *batch))
+        losses = optax.sigmoid_binary_cross_entropy(logits, batch[0].same[:, None])
+        return (0.2 * losses.mean(axis=1) + losses[:, -1]).mean(), carry  # every step answers, and the last is used
+
+    params = {"integrator": jax.jit(lambda: Integrator().init(jax.random.key(training.seed), *inputs({}, *batch(0))))()}
+    paces = {"integrator": 1.0}
+    if training.tune_cues:
+        params["cues"], paces["cues"] = cues, TUNING_PACE
+    return Task(params, loss, batch, training.cue_steps, paces=paces)

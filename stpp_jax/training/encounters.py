@@ -1,0 +1,99 @@
+"""What the cues learn from: the candidates that the association core meets, and whether each is right."""
+
+import collections
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from stpp_jax.cues.costs import ALLOWANCE
+from stpp_jax.model import Array
+from stpp_jax.settings import Settings
+from stpp_jax.threads import in_parallel
+from stpp_jax.training.material import Scene
+from stpp_jax.training.track_labels import true_identities
+from tracking.association.core import NO_COSTS, Associator, Frame
+from tracking.association.histories import Encounters, Histories
+from tracking.association.sequence import steps
+from tracking.metrics.matching import counted
+from tracking.world.ground import PERSON_HEIGHT, Ground
+
+USUAL_SHARE = 0.03  # of the pairs that the core is sure about. Those in doubt are all kept
+RANDOM_SHARE = 0.04
+VOTERS = 15  # a track is whoever most of its last so many boxes were
+
+
+class Cases(NamedTuple):
+    encounters: Encounters
+    gains: Array  # (P,) the core's own
+    same: Array  # (P,)
+    contested: Array  # (P,) 1 for a candidate of the core. The others are, in equal numbers, a track's true next box
+    # and any other box of that frame, which is how the paper draws them
+
+
+class _Witness:
+    """`Cues` that add no cost, and note what they are asked."""
+
+    def __init__(self, identities: np.ndarray, histories: Histories, rng: np.random.Generator) -> None:
+        self.identities, self.histories, self.rng, self.start = identities, histories, rng, 0
+        self.carry, self.arrays, self.restore = histories.carry, histories.arrays, histories.restore
+        self.votes: dict[int, collections.deque] = collections.defaultdict(lambda: collections.deque(maxlen=VOTERS))
+        self.cases: list[Cases] = []
+
+    def costs(self, associator: Associator, frame: Frame) -> np.ndarray:
+        self.boxes, people = self.histories.advance(frame), self.identities[self.start :][: len(frame.boxes)]
+        owners = np.array(
+            [max(votes, key=votes.count) for votes in map(self.votes.__getitem__, associator.tracks["serial"])]
+        )
+        pairs, gains = associator.candidates(frame, ALLOWANCE)
+        lost = associator.tracks["undetected"][pairs[:, 0]] > 0.2
+        kept = self.rng.random(len(pairs)) < USUAL_SHARE + np.exp(-np.square(gains / 4)) / 4 + lost / 4
+        true = np.argwhere((owners[:, None] == people) & (people >= 0) & (len(people) > 1))
+        true = true[self.rng.random(len(true)) < RANDOM_SHARE]
+        false = np.column_stack(
+            [true[:, 0], (true[:, 1] + self.rng.integers(1, max(len(people), 2), len(true))) % max(len(people), 1)]
+        )
+        pairs, gains = np.concatenate([pairs[kept], true, false]), np.pad(gains[kept], (0, 2 * len(true)))
+        a, b = owners[pairs[:, 0]], people[pairs[:, 1]]
+        # Whether a false box carries a false track on matters to nobody.
+        told, contested = (a >= 0) | (b >= 0), np.arange(len(pairs)) < kept.sum()
+        if told.any():
+            encounters = self.histories.encounters(pairs[told], self.boxes)
+            self.cases.append(Cases(encounters, gains[told], (a == b)[told], contested[told]))
+        return NO_COSTS
+
+    def update(self, tracks: np.ndarray, frame: Frame) -> None:
+        self.histories.update(tracks, self.boxes, frame.dt)
+        for serial, row in tracks[["serial", "row"]][tracks["row"] >= 0].tolist():
+            self.votes[serial].append(self.identities[self.start + row])
+        self.start += len(frame.boxes)
+
+
+def cases_of(scene: Scene, settings: Settings, rng: np.random.Generator, ground: Ground | None = None) -> list[Cases]:
+    """One `Cases` for the whole scene, or none."""
+    rated, video = scene.clip.rated, scene.clip.video
+    identities = true_identities(rated.detections, scene.truth)
+    witness = _Witness(identities, Histories(settings.vision.look_size, ground), rng)
+    associator = Associator(settings.association_for(seeing=True), video.fps, witness)
+    collections.deque(steps(associator, rated.detections, video, rated.levels, rated.looks), maxlen=0)
+    return [jax.tree.map(lambda *parts: np.concatenate(parts), *witness.cases)] if witness.cases else []
+
+
+def encounter_cases(scenes: list[Scene], settings: Settings) -> list[Cases]:
+    """One scene in five is tracked on the ground, so that the cues serve there too."""
+
+    def run(k: int) -> list[Cases]:
+        rng = np.random.default_rng([settings.training.seed, k])
+        return cases_of(scenes[k], settings, rng, guessed_ground(scenes[k]) if k % 5 == 4 else None)
+
+    return [cases for some in in_parallel(run, range(len(scenes))) for cases in some]
+
+
+def guessed_ground(scene: Scene) -> Ground | None:
+    """A ground for a scene that has no calibration, from how its people's heights grow towards the camera."""
+    boxes = scene.truth.boxes[counted(scene.truth)]
+    if len(boxes) < 2 or np.ptp(boxes[:, 3]) < 1:
+        return None
+    slope, offset = np.polyfit(boxes[:, 3], boxes[:, 3] - boxes[:, 1], 1)
+    width = scene.clip.video.width  # it stands in for the focal length
+    return Ground(np.array([[1, 0, -width / 2], [0, 0, width], [0, slope / PERSON_HEIGHT, offset / PERSON_HEIGHT]]))

@@ -1,0 +1,1 @@
+"""The learned parts that read the pictures."""

@@ -1,0 +1,61 @@
+"""ResNet-18, ResNet-50 and VGG-16, cut short after some stages. Stage n gives a map with a stride of 2^(n + 1).
+
+Layers carry timm's names. Batch normalisation is folded into the convolution before it, and so stays frozen.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import linen as nn
+
+RESNET_BLOCKS = {"resnet18": (2, 2, 2, 2), "resnet50": (3, 4, 6, 3)}
+VGG_LAYERS = (2, 2, 3, 3, 3)
+IMAGENET_MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
+IMAGENET_SPREAD = 255 * np.array([0.229, 0.224, 0.225], np.float32)
+
+
+class Backbone(nn.Module):
+    """From (B, H, W, 3) BGR pixels, 0 to 255, to (B, H / stride, W / stride, C) features."""
+
+    architecture: str
+    stages: int
+
+    @property
+    def stride(self) -> int:
+        return 2 << self.stages
+
+    @nn.compact
+    def __call__(self, pixels: jax.Array) -> jax.Array:
+        x = (pixels[..., ::-1].astype(jnp.float32) - IMAGENET_MEAN) / IMAGENET_SPREAD
+        return self.vgg(x) if self.architecture == "vgg16" else self.resnet(x)
+
+    def conv(self, name: str, x: jax.Array, channels: int, size: int, stride: int = 1) -> jax.Array:
+        return nn.Conv(channels, (size, size), stride, padding=size // 2, name=name)(x)
+
+    def resnet(self, x: jax.Array) -> jax.Array:
+        x = nn.max_pool(nn.relu(self.conv("conv1", x, 64, 7, 2)), (3, 3), (2, 2), ((1, 1), (1, 1)))
+        for stage, blocks in enumerate(RESNET_BLOCKS[self.architecture][: self.stages]):
+            for block in range(blocks):
+                x = self.residual(f"layer{stage + 1}.{block}", x, 64 << stage, 2 if stage and not block else 1)
+        return x
+
+    def residual(self, name: str, x: jax.Array, width: int, stride: int) -> jax.Array:
+        layers = [(width, 3, stride), (width, 3, 1)]
+        if self.architecture == "resnet50":
+            layers = [(width, 1, 1), (width, 3, stride), (4 * width, 1, 1)]
+        y = x
+        for k, layer in enumerate(layers):
+            y = self.conv(f"{name}.conv{k + 1}", nn.relu(y) if k else y, *layer)
+        if x.shape != y.shape:
+            x = self.conv(f"{name}.downsample.0", x, y.shape[-1], 1, stride)
+        return nn.relu(x + y)
+
+    def vgg(self, x: jax.Array) -> jax.Array:
+        index = 0  # timm counts the activations and the pooling as layers
+        for block, layers in enumerate(VGG_LAYERS[: self.stages + 1]):
+            for _ in range(layers):
+                x = nn.relu(self.conv(f"features.{index}", x, min(64 << block, 512), 3))
+                index += 2
+            x = nn.max_pool(x, (2, 2), (2, 2))
+            index += 1
+        return x

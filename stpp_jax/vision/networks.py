@@ -1,0 +1,89 @@
+"""What is made of one crop: a verdict on its box, and an appearance vector.
+
+A verdict is seven numbers: the logit that the box is on a person, the logit of the share of them that is in view, the
+log of the error to expect of the correction, and the correction, as in a rating.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import linen as nn
+
+from stpp_jax.layers import MLP
+from stpp_jax.model import Params
+from stpp_jax.settings import VisionSettings
+from stpp_jax.vision.backbones import Backbone
+
+PERSON, VISIBLE, DOUBT, CORRECTION = 0, 1, 2, slice(3, 7)
+VERDICT_SIZE = 7
+COLOUR_CELL = 4  # pixels a side
+COLOUR_FEATURES = 64
+COLOUR_WEIGHT = 0.2  # gives the colours about the variance of the backbone's features
+# Bands of the crop, as their centres from its top (0) to its bottom (1), and the weight of each.
+FEATURE_BANDS = {0.33: 1.0, 0.65: 1.0}
+COLOUR_BANDS = {0.18: 0.5, 0.33: 1.0, 0.48: 0.8, 0.68: 0.8}
+PAIR_FEATURES = 8
+
+
+def backbone_of(settings: VisionSettings) -> Backbone:
+    return Backbone(settings.backbone, settings.backbone_stages)
+
+
+def perceive(settings: VisionSettings, backbone: Params, crops: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """All that the heads read of (B, H, W, 3) crops: the backbone's features, and the mean colours of small cells."""
+    cell = (COLOUR_CELL, COLOUR_CELL)
+    return jnp.asarray(backbone_of(settings).apply(backbone, crops)), nn.avg_pool(crops.astype(jnp.float32), cell, cell)
+
+
+class SecondLook(nn.Module):
+    """Verifies and corrects a box. From (B, h, w, C) features to (B, VERDICT_SIZE). `kept` drops channels out."""
+
+    @nn.compact
+    def __call__(self, features: jax.Array, kept: jax.Array | float = 1.0) -> jax.Array:
+        features = kept * features * jax.lax.rsqrt(jnp.square(features).mean(axis=(1, 2, 3), keepdims=True) + 1e-6)
+        cells = nn.relu(nn.Dense(32)(features))
+        return MLP((128, 64, VERDICT_SIZE), quiet=True)(cells.reshape(len(cells), -1))
+
+
+def describe(features: jax.Array, colours: jax.Array) -> jax.Array:
+    """(B, F): the mean features and a smooth colour histogram of each band of the body. Nothing here is learned.
+
+    A few hundred people are too few to learn where to look: a network that tried learned those people by heart.
+    """
+    features = features * jax.lax.rsqrt(jnp.square(features).sum(axis=-1, keepdims=True) + 1e-6)
+    light = jnp.log(colours + 12)
+    grey = light.mean(axis=-1)
+    opponents = jnp.stack([2.5 * grey, 6 * (light[..., 0] - light[..., 2]), 20 * (light[..., 1] - grey)], axis=-1)
+    # Random Fourier features. The legacy generator is the one whose numbers NumPy promises never to change.
+    rng = np.random.RandomState(0)
+    waves = jnp.cos(opponents @ rng.normal(size=(3, COLOUR_FEATURES)) + rng.uniform(0, 2 * np.pi, COLOUR_FEATURES))
+    shapes = jnp.sqrt(_banded(features, FEATURE_BANDS, (0.1, 0.17)) + 1e-6)
+    return jnp.hstack([shapes, COLOUR_WEIGHT * _banded(waves, COLOUR_BANDS, (0.07, 0.11))])
+
+
+def _banded(maps: jax.Array, bands: dict[float, float], spread: tuple[float, float]) -> jax.Array:
+    """(B, bands × C): the means of (B, h, w, C) maps under bells on the crop's middle line."""
+    y, x = ((np.arange(side) + 0.5) / side for side in maps.shape[1:3])
+    distances = np.square(np.subtract.outer(list(bands), y) / spread[0])[..., None] + np.square((x - 0.5) / spread[1])
+    bells = np.exp(-distances / 2)
+    bells *= (np.array(list(bands.values())) / bells.sum(axis=(1, 2)))[:, None, None]
+    return jnp.einsum("bhwc,khw->bkc", maps, bells).reshape(len(maps), -1)
+
+
+def project(params: Params, descriptions: jax.Array) -> jax.Array:
+    """(B, look_size) appearance vectors: one branch of the Siamese network."""
+    return (descriptions - params["centre"]) @ params["projection"]
+
+
+class PairClassifier(nn.Module):
+    """The top of the Siamese network: from two (..., D) vectors to (..., PAIR_FEATURES), the paper's φA."""
+
+    comparison: str
+
+    @nn.compact
+    def __call__(self, a: jax.Array, b: jax.Array) -> jax.Array:
+        if self.comparison == "concatenate":
+            return MLP((128, PAIR_FEATURES))(jnp.concatenate([a, b], axis=-1))
+        squares = [jnp.square(x).mean(axis=-1) + 1e-3 for x in (a - b, a, b)]
+        cosine = (a * b).mean(axis=-1) * jax.lax.rsqrt(squares[1] * squares[2])
+        return MLP((16, PAIR_FEATURES))(jnp.stack([*map(jnp.log, squares), 3 * cosine - 1], axis=-1))

@@ -1,0 +1,1 @@
+"""The ground plane, in metres: from a calibrated camera that stands still."""
