@@ -1,23 +1,26 @@
-"""Tables I to III of the point-process paper, for its own method on one fold and a short schedule. It resumes."""
+"""Tables I to III of the point-process paper, for its own method on one fold and a short schedule. It resumes.
+
+With --frames: Tables II and III with the image stream and without, on the videos that have frames.
+"""
 
 import argparse
 import time
 from pathlib import Path
 
-from stpp_jax import pipeline, runtime
+from stpp_jax import cli, pipeline, runtime
 from stpp_jax.process.passes import rate
 from stpp_jax.settings import Settings
 from stpp_jax.training.crossval import SCORED, shows
-from stpp_jax.training.material import read_examples
+from stpp_jax.training.material import read_examples, with_scenery
 from stpp_jax.training.run import train
 from stpp_jax.training.validation import box_verdicts, cell_verdicts, precision_of
 from tracking.metrics.benchmark import figures, tally
 from tracking.metrics.evaluation import format_table
 
 HELD_OUT = ["02", "10", "13"]
-METHOD = {"marks": "none", "noisy_rule": "no_overlap", "event_maps": 1, "loss": "paper_likelihood", "label_share": 1.0}
-METHOD |= {"rating": "ratio", "sample_events": True, "backward": False, "linker": "density_peaks"}
-SCHEDULE = {"process_steps": 200, "batch_size": 8, "copies": 96, "learning_rate": 0.02, "weight_decay": 0.0}
+PAPER = Path(__file__).parents[1] / "launch/configs/paper.cfg"
+SCHEDULE = {"channels": 8, "clip_length": 6, "process_steps": 200, "batch_size": 8, "copies": 96}
+SCHEDULE |= {"learning_rate": 0.02, "decay_every": 0, "backbone": "resnet18", "scenery_seconds": 0.5}
 VARIANTS = {
     "sync_async": {},
     "sync": {"streams": "sync"},
@@ -31,6 +34,17 @@ VARIANTS = {
     "equation_11": {"loss": "likelihood"},
     "own_predictions": {"label_share": 0.0},
 }
+WITH_FRAMES = {
+    f"{streams}{' with images' * images}": {"streams": streams, "image_stream": images}
+    for streams in ("independent", "sync", "sync_async")
+    for images in (False, True)
+}
+
+
+def paper_options():
+    options = cli.define_settings(*vars(Settings()))
+    cli.FLAGS(["", f"--flagfile={PAPER}"])
+    return options()
 
 
 def tracking_figures(model, examples, filter):
@@ -61,13 +75,19 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data_root", type=Path)
     parser.add_argument("output_dir", type=Path)
+    parser.add_argument("--frames", action="store_true")
     args = parser.parse_args()
     runtime.cache_compiled_code()
-    examples = read_examples([args.data_root / SCORED])
-    taught, unseen = ([e for e in examples if shows(e, HELD_OUT) == held] for held in (False, True))
-    table = {}
-    for name, options in VARIANTS.items():
-        model = train(taught, Settings().changed(**METHOD | SCHEDULE | options), args.output_dir / name)
+    examples = [e for e in read_examples([args.data_root / SCORED], args.frames) if e.frames or not args.frames]
+    paper, table = Settings().changed(**paper_options() | SCHEDULE), {}
+    # Only the image stream reads the pictures here.
+    filmed = [with_scenery(example, paper)._replace(frames=None) for example in examples]
+    plain = [example._replace(frames=None) for example in examples]
+    for name, options in (WITH_FRAMES if args.frames else VARIANTS).items():
+        settings = paper.changed(**{"image_stream": False} | options)
+        chosen = filmed if settings.process.image_stream else plain
+        taught, unseen = ([e for e in chosen if shows(e, HELD_OUT) == held] for held in (False, True))
+        model = train(taught, settings, args.output_dir / name)
         table[name] = tracking_figures(model, unseen, True) | process_figures(model, unseen)
     print(format_table({"no filter": tracking_figures(model, unseen, False)} | table, decimals=1))
 

@@ -1,4 +1,4 @@
-"""Scores the checkpoints of `stpp crossval`, each on the videos that it never saw."""
+"""Scores the checkpoints of `stpp crossval`, from boxes alone, each on the videos that it never saw."""
 
 import argparse
 from pathlib import Path
@@ -8,7 +8,7 @@ from peers import cython_bytetrack
 
 from stpp_jax import checkpoint, pipeline, runtime
 from stpp_jax.threads import in_parallel
-from stpp_jax.tracker import track_online
+from stpp_jax.online import track_online
 from tracking.files import mot
 from tracking.files.sequences import GROUND_TRUTH, find_sequences, read_sequence
 from tracking.linking.tracklets import Tracklets
@@ -86,7 +86,7 @@ def measure(root, models, row):
         return table.replace(frames=table.frames // stride)[table.frames % stride == 0]
 
     def score(folder):
-        name, video, detections, _ = read_sequence(folder)
+        name, video, detections, *_ = read_sequence(folder)
         truth = mot.read_ground_truth(folder / GROUND_TRUTH, video.length)[0]
         video = video._replace(fps=video.fps / stride, length=-(-video.length // stride))
         return name, tally(tracker(unseen_by(models, name), thinned(detections), video), thinned(truth))

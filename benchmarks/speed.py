@@ -8,14 +8,17 @@ import tempfile
 import time
 from pathlib import Path
 
+import av
 import numpy as np
 import peers
 
 import stpp_jax
 from tracking.files.sequences import Sequence, find_sequences, read_sequence, write_sequence
+from tracking.files.videos import write_video
 from tracking.table import BoxTable, Video
 
 STPP = Path(sys.executable).with_name("stpp")
+REPEATS = 15
 
 
 def crowd(boxes, length, seed=0):
@@ -80,7 +83,7 @@ def live(mot17):
 
 def command(mot17):
     with tempfile.TemporaryDirectory() as output:
-        track = STPP, "track", f"--output_dir={output}"
+        track = STPP, "track", "--noframes", f"--output_dir={output}"
         run(*track, f"--data_dir={mot17}")
         ours, theirs = run(*track, f"--data_dir={mot17}")[0], run(sys.executable, peers.__file__, mot17, output)[0]
         print(f"stpp track on MOT17: {ours:.1f} s against {theirs:.1f} s for roboflow, {theirs / ours:.2f}x")
@@ -88,6 +91,40 @@ def command(mot17):
             seconds = [run(*track, f"--mode={mode}", f"--data_dir={mot17 / 'MOT17-09-SDP'}")[0] for _ in range(2)][1]
             print(f"second {mode} run on one short sequence: {seconds:.1f} s")
     print(f"--help: {run(*track, '--help')[0]:.2f} s")
+
+
+def frames(mot17):
+    """The 1080p sequence with the most boxes that has frames, and for memory the same many times over, as a video file."""
+    sequences = [s for s in map(read_sequence, find_sequences(mot17)) if s.frames and s.video.height == 1080]
+    busiest = max(sequences, key=lambda sequence: len(sequence.detections) / sequence.video.length)
+    video, table = busiest.video, busiest.detections
+    with tempfile.TemporaryDirectory() as folder:
+        track, short, long = (STPP, "track", f"--output_dir={folder}"), Path(folder, "short.mp4"), Path(folder, "long")
+        write_video(short, busiest.frames.read(), video[:2], video.fps)
+        repeats = [table.replace(frames=table.frames + k * video.length) for k in range(REPEATS)]
+        write_sequence(long, Sequence("long", video._replace(length=REPEATS * video.length), BoxTable.concatenate(repeats)))
+        repeat_video(short, long / "video.mp4")
+        images = f"--data_dir={mot17 / busiest.name}"
+        for name, length, *flags in (
+            ("first run", video.length, images),
+            ("offline from images", video.length, images),
+            ("online from images", video.length, images, "--mode=online"),
+            ("offline from H.264", REPEATS * video.length, f"--data_dir={long}"),
+        ):
+            seconds, memory = run(*track, *flags)
+            print(f"{busiest.name}, {name}: {length} frames, {length / seconds:.1f} a second, {memory:.1f} GB", flush=True)
+
+
+def repeat_video(source, target):
+    """Copies the packets REPEATS times, without decoding them."""
+    with av.open(source) as given, av.open(target, "w") as made:
+        stream = made.add_stream_from_template(given.streams.video[0])
+        for turn in range(REPEATS):
+            offset = turn * given.streams.video[0].duration
+            given.seek(0)
+            for packet in (packet for packet in given.demux(video=0) if packet.dts is not None):
+                packet.pts, packet.dts, packet.stream = packet.pts + offset, packet.dts + offset, stream
+                made.mux(packet)
 
 
 def growth(_):

@@ -15,7 +15,7 @@ from stpp_jax import checkpoint, runtime
 from stpp_jax.marks.marker import mark_sequence
 from stpp_jax.process.heads import BASE_RATING
 from stpp_jax.training.examples import Example, label
-from stpp_jax.training.loop import Progress, device_layout, make_optimiser, train_step
+from stpp_jax.training.loop import Progress, Task, device_layout, make_optimiser, train_step
 from stpp_jax.training.process_task import USUAL_BOXES, Clips, process_task
 from tracking.synthetic import street_scene
 
@@ -129,7 +129,7 @@ def torch_stepper(model, task, batch):
 
 
 def jax_stepper(model, task, batch):
-    params, optimiser = model.weights["process"], make_optimiser(model.settings.training, 100)
+    params, optimiser = model.weights["process"], make_optimiser(model.settings.training, Task(None, None, None, 100))
     layout = device_layout(task)
     arguments = jax.device_put((Progress(params, optimiser.init(params), task.carry), batch), (layout, layout.carry))
     step = jax.jit(functools.partial(train_step, task.loss, optimiser))

@@ -6,17 +6,16 @@ Boxes are rescored from 0 to 1, corrected or dropped. None is added.
 from stpp_jax import cli
 from stpp_jax.settings import STRUCTURE
 
-DATA_DIR = cli.define_path("data_dir", "A MOTChallenge sequence, or a folder of them.")
+SOURCES = cli.define_inputs()
 OUTPUT_DIR = cli.define_path("output_dir", "Where the cleaned sequences go.")
 CHECKPOINT = cli.define_checkpoint()
-OPTIONS = cli.define_settings("process", without=STRUCTURE)
-cli.define_frames()
+OPTIONS = cli.define_settings("process", "vision", without=STRUCTURE)
 
 
 def main() -> None:
     from stpp_jax import checkpoint, jobs
 
-    jobs.filter_folder(checkpoint.load(CHECKPOINT.value).changed(**OPTIONS()), DATA_DIR(), OUTPUT_DIR())
+    jobs.filter_sources(checkpoint.load(CHECKPOINT.value).changed(**OPTIONS()), SOURCES(), OUTPUT_DIR())
 
 
 if __name__ == "__main__":

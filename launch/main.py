@@ -6,6 +6,7 @@ Usage: stpp COMMAND [--help] [--flag=value ...]
   track     Turn detections into trajectories
   filter    Clean detections for any other tracker
   evaluate  Score result files against ground truth
+  report    Write a page with scores, videos and timelines
   train     Train or fine-tune every learned part
   crossval  Train and score by cross-validation over videos
 """
@@ -13,7 +14,7 @@ Usage: stpp COMMAND [--help] [--flag=value ...]
 import runpy
 import sys
 
-COMMANDS = ("demo", "track", "filter", "evaluate", "train", "crossval")
+COMMANDS = ("demo", "track", "filter", "evaluate", "report", "train", "crossval")
 
 
 def main() -> None:

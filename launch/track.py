@@ -1,26 +1,46 @@
 """Turns detections into trajectories, and writes OUTPUT_DIR/<sequence>.txt in MOTChallenge format."""
 
+from pathlib import Path
+
 from absl import flags
 
 from stpp_jax import cli
 from stpp_jax.settings import STRUCTURE
 
-DATA_DIR = cli.define_path("data_dir", "A MOTChallenge sequence, or a folder of them.")
-OUTPUT_DIR = cli.define_path("output_dir", "Where the result files go.")
+SOURCES = cli.define_inputs()
+OUTPUT_DIR = cli.define_path("output_dir", "Where the result files go.", default="results")
 CHECKPOINT = cli.define_checkpoint()
 MODE = flags.DEFINE_enum("mode", "offline", ["offline", "online"], "`online` never looks ahead.")
 FILTER = flags.DEFINE_bool("filter", True, "Rate the detections with the point process.")
-SHARDS = flags.DEFINE_integer("shard_count", 1, "How many processes share the sequences.", lower_bound=1)
-SHARD = flags.DEFINE_integer("shard", 0, "Which of them this is, from 0.", lower_bound=0)
-OPTIONS = cli.define_settings("process", "association", "linking", without=STRUCTURE)
-cli.define_frames()
+WORLD = flags.DEFINE_bool("world", False, "Track on the ground plane, and write metres in columns 8 to 10.")
+CALIBRATION = flags.DEFINE_string(
+    "calibration", None, "For that: Tsai XML or a homography, in place of those in maps/."
+)
+CSV = flags.DEFINE_bool("csv", False, "Write <sequence>.csv too, with seconds, class and what was interpolated.")
+ANNOTATE = flags.DEFINE_bool("annotate", False, "Write <sequence>.mp4 too, with the tracks drawn in.")
+ZIP = flags.DEFINE_bool("zip", False, "Pack the result files into submission.zip, as MOTChallenge takes them.")
+SHARD = flags.DEFINE_integer("shard", 0, "Which of the processes that share the sequences this is.", lower_bound=0)
+SHARDS = flags.DEFINE_integer("shard_count", 1, "How many of those there are.", lower_bound=1)
+OPTIONS = cli.define_settings("process", "vision", "cues", "association", "linking", without=STRUCTURE)
 
 
 def main() -> None:
+    sources = SOURCES()
     from stpp_jax import checkpoint, jobs
 
-    model = checkpoint.load(CHECKPOINT.value).changed(**OPTIONS())
-    jobs.track_folder(model, DATA_DIR(), OUTPUT_DIR(), MODE.value == "online", FILTER.value, SHARD.value, SHARDS.value)
+    calibration = Path(CALIBRATION.value).expanduser() if CALIBRATION.value else None
+    job = jobs.TrackJob(
+        MODE.value == "online",
+        FILTER.value,
+        WORLD.value,
+        calibration,
+        CSV.value,
+        ANNOTATE.value,
+        ZIP.value,
+        SHARD.value,
+        SHARDS.value,
+    )
+    jobs.track_sources(checkpoint.load(CHECKPOINT.value).changed(**OPTIONS()), sources, OUTPUT_DIR(), job)
 
 
 if __name__ == "__main__":

@@ -5,10 +5,13 @@ training.json     the sequences that any part has learned from
 weights-<digest>  an Orbax tree of NumPy arrays, which opens on any device
 """
 
+import contextlib
 import functools
 import hashlib
 import json
+import re
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 import jax
@@ -25,9 +28,22 @@ TRAINING = "training.json"
 SHIPPED = Path(__file__).with_name("shipped")
 
 
+@contextlib.contextmanager
+def saving(folder: Path) -> Iterator[None]:
+    """Orbax reports a full disk as a ValueError of many lines."""
+    try:
+        yield
+    except ValueError as error:
+        cause = re.search(r"OS error \d+: \w+ ([\w ]+)", str(error))
+        raise InputError(
+            f"cannot save in {folder}: {cause[1] if cause else str(error).splitlines()[0][:200]}"
+        ) from error
+
+
 def write_weights(folder: Path, weights: Params) -> None:
     """The folder appears whole or not at all."""
-    ocp.PyTreeCheckpointer().save(folder.resolve(), jax.device_get(weights), force=True)
+    with saving(folder.parent):
+        ocp.PyTreeCheckpointer().save(folder.resolve(), jax.device_get(weights), force=True)
     for receipt in folder.glob("commit_success.txt"):
         receipt.write_text("")  # Orbax notes the full path there, and checkpoints get shared
 

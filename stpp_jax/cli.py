@@ -20,7 +20,12 @@ if TYPE_CHECKING:
     from tracking.files.sources import Source
 
 FLAGS = flags.FLAGS
-DEFINE: dict[type, Callable] = {bool: flags.DEFINE_bool, int: flags.DEFINE_integer, float: flags.DEFINE_float, str: flags.DEFINE_string}
+DEFINE: dict[type, Callable] = {
+    bool: flags.DEFINE_bool,
+    int: flags.DEFINE_integer,
+    float: flags.DEFINE_float,
+    str: flags.DEFINE_string,
+}
 
 
 def define_settings(*groups: str, without: Container[str] = ()) -> Callable[[], dict[str, Any]]:
@@ -38,9 +43,9 @@ def define_settings(*groups: str, without: Container[str] = ()) -> Callable[[], 
     return lambda: {name: FLAGS[name].value for name in names if FLAGS[name].present}
 
 
-def define_path(name: str, text: str) -> Callable[[], Path]:
-    """A required flag."""
-    holder = flags.DEFINE_string(name, None, f"{text} Required.", module_name=sys.argv[0])
+def define_path(name: str, text: str, default: str | None = None) -> Callable[[], Path]:
+    """It is required unless it has a default."""
+    holder = flags.DEFINE_string(name, default, text if default else f"{text} Required.", module_name=sys.argv[0])
     return lambda: Path(_required(holder)).expanduser()
 
 
@@ -58,6 +63,13 @@ def _required(holder: flags.FlagHolder) -> Any:
 def define_checkpoint() -> flags.FlagHolder[str]:
     text = "A folder that `stpp train` made, `shipped` for the package's weights, or `none` to load no weights."
     return flags.DEFINE_string("checkpoint", "shipped", text, module_name=sys.argv[0])
+
+
+def define_benchmark() -> flags.FlagHolder[str]:
+    names = ["MOT15", "MOT16", "MOT17", "MOT20", "DanceTrack"]
+    return flags.DEFINE_enum(
+        "benchmark", "MOT17", names, "Whose rules apply.", module_name=sys.argv[0], case_sensitive=False
+    )
 
 
 def define_frames() -> flags.FlagHolder[bool]:

@@ -7,11 +7,11 @@ import numpy as np
 
 from stpp_jax import pipeline
 from stpp_jax.model import Model
-from stpp_jax.process.likelihood import event_probability
-from stpp_jax.process.passes import intensity_maps, rate
+from stpp_jax.process.passes import rate
 from stpp_jax.process.ratings import NOISY, chance
 from tracking.files import mot
 from tracking.files.sequences import GROUND_TRUTH, Sequence, write_sequence
+from tracking.files.videos import write_video
 from tracking.metrics.benchmark import figures, tally
 from tracking.metrics.evaluation import format_table
 from tracking.synthetic import street_scene
@@ -33,23 +33,20 @@ def run_demo(model: Model, output_dir: Path, seed: int, length: int) -> None:
     tracks = results["with the filter"]
     mot.write_boxes(output_dir / f"{sequence.name}.txt", tracks)
 
-    from tracking.drawing import write_video  # late, so that the scores come out even where OpenCV cannot load
-
     video, path = sequence.video, output_dir / "demo.mp4"
     write_video(path, _pictures(model, sequence, truth, tracks), (2 * video.width, video.height), video.fps)
     print(f"\nThe boxes, the intensity and the tracks are in {path}")
 
 
 def _pictures(model: Model, sequence: Sequence, truth: BoxTable, tracks: BoxTable) -> Iterator[np.ndarray]:
-    from tracking import drawing
+    # Late, so that the scores come out even where OpenCV cannot load.
+    from stpp_jax.films import noise_maps
+    from tracking.frames import drawing
 
     detections, video = sequence.detections, sequence.video
     noisy = chance(rate(model, detections, video)[:, NOISY]) > 0.5 if model.rates else np.zeros(len(detections), bool)
-    maps = np.zeros((video.length, 1, 1))
-    if "process" in model.weights:
-        maps = np.asarray(event_probability(intensity_maps(model, detections, video), model.settings.process))
     slices = (table.frame_slices(video.length) for table in (truth, detections, tracks))
-    for intensity, people, boxes, tracked in zip(maps, *slices, strict=True):
+    for intensity, people, boxes, tracked in zip(noise_maps(model, sequence), *slices, strict=False):
         left = drawing.street(video, truth[people])
         right = left.copy()
         drawing.draw_intensity(left, intensity)

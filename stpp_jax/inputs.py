@@ -7,7 +7,7 @@ import numpy as np
 
 from tracking.errors import InputError
 from tracking.files.calibration import read_calibration
-from tracking.limits import MAX_BOXES_PER_FRAME, MAX_FPS, MAX_IMAGE_SIDE, MIN_FPS
+from tracking.limits import MAX_BOXES_PER_FRAME
 from tracking.table import Video
 from tracking.world.ground import Ground
 

@@ -1,89 +1,158 @@
-"""The commands that work through a folder of sequences."""
+"""The commands that work through sequences and leave files."""
 
 import sys
-from collections.abc import Callable
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 from tqdm import tqdm
 
 from stpp_jax import pipeline
-from stpp_jax.model import Model
+from stpp_jax.model import BLIND, Model
+from stpp_jax.online import track_online
 from stpp_jax.threads import in_parallel
-from stpp_jax.tracker import track_online
 from tracking.errors import InputError, describe
 from tracking.files import mot
-from tracking.files.sequences import (
-    DETECTIONS,
-    GROUND_TRUTH,
-    INFO,
-    Sequence,
-    find_sequences,
-    name_of,
-    read_sequence,
-    write_sequence,
-)
+from tracking.files.atomic import replacing
+from tracking.files.calibration import check_calibration, find_calibration, read_calibration
+from tracking.files.footage import VIDEO_SUFFIXES
+from tracking.files.sequences import DETECTIONS, GROUND_TRUTH, IMAGES, INFO, Sequence, write_sequence
+from tracking.files.sources import Source
+from tracking.world.ground import feet
+from tracking.world.positions import ground_positions, on_the_ground
+
+SUBMISSION = "submission.zip"
+FILM_SIDE = 1920
 
 
-def track_folder(
-    model: Model,
-    data_dir: Path,
-    output_dir: Path,
-    online: bool = False,
-    filter: bool = True,
-    shard: int = 0,
-    shard_count: int = 1,
-) -> None:
-    """Writes <sequence>.txt for every `shard_count`-th sequence, from number `shard` on."""
-    if shard >= shard_count:
-        raise InputError(f"shard must be below shard_count, which is {shard_count}")
-    folders = find_sequences(data_dir)
-    _protect(folders, [output_dir / f"{name_of(folder)}.txt" for folder in folders])
+class TrackJob(NamedTuple):
+    """What `stpp track` is asked for."""
 
-    def work(sequence: Sequence) -> None:
-        tracks = (track_online if online else pipeline.track)(model, sequence.detections, sequence.video, filter)
-        mot.write_boxes(output_dir / f"{sequence.name}.txt", tracks, sequence.first_frame)
-
-    _work_through(folders[shard::shard_count], output_dir, work)
+    online: bool = False
+    filter: bool = True
+    world: bool = False
+    calibration: Path | None = None  # in place of the one in each sequence's maps/
+    csv: bool = False
+    annotate: bool = False
+    zip: bool = False
+    shard: int = 0  # work on every `shard_count`-th sequence, from this one on
+    shard_count: int = 1
 
 
-def filter_folder(model: Model, data_dir: Path, output_dir: Path) -> None:
-    """Writes each sequence again, with cleaned detections."""
-    folders = find_sequences(data_dir)
-    targets = [output_dir / name_of(folder) for folder in folders]
-    _protect(folders, [target / name for target in targets for name in (DETECTIONS, INFO)])
+def track_sources(model: Model, sources: list[Source], output_dir: Path, job: TrackJob) -> None:
+    """Writes <sequence>.txt for each source, and whatever else the job asks for."""
+    if job.shard >= job.shard_count:
+        raise InputError(f"shard must be below shard_count, which is {job.shard_count}")
+    if job.zip and job.shard_count > 1:
+        raise InputError("--zip needs all the sequences, so it cannot go with --shard_count")
+    suffixes = [".txt"] + [".csv"] * job.csv + [".mp4"] * job.annotate
+    outputs = [output_dir / f"{source.name}{suffix}" for source in sources for suffix in suffixes]
+    protect(sources, outputs, job.calibration)
+
+    def work(source: Source) -> None:
+        sequence = _calibrated(source, job.calibration) if job.world or job.calibration else source.read()
+        track = track_online if job.online else pipeline.track
+        tracks = track(model, sequence.detections, sequence.video, job.filter, pictures_of(sequence, model))
+        positions = None
+        if ground := sequence.video.ground:
+            tracks = tracks[on_the_ground(tracks, ground)]
+            positions = (
+                ground.positions(feet(tracks.boxes))
+                if job.online
+                else ground_positions(tracks, ground, sequence.video.fps)
+            )
+        mot.write_boxes(output_dir / f"{source.name}.txt", tracks, sequence.first_frame, positions)
+        if job.csv:
+            mot.write_csv(
+                output_dir / f"{source.name}.csv", tracks, sequence.first_frame, sequence.video.fps, positions
+            )
+        if job.annotate:
+            from stpp_jax.films import film
+
+            film(output_dir / f"{source.name}.mp4", sequence, tracks, FILM_SIDE)
+
+    work_through(sources[job.shard :: job.shard_count], work)
+    if job.zip:
+        with (
+            replacing(output_dir / SUBMISSION) as scratch,
+            zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive,
+        ):
+            for source in sources:
+                archive.write(output_dir / f"{source.name}.txt", f"{source.name}.txt")
+
+
+def filter_sources(model: Model, sources: list[Source], output_dir: Path) -> None:
+    """Writes each source as a sequence with cleaned detections."""
+    targets = [output_dir / source.name for source in sources]
+    protect(sources, [target / name for target in targets for name in (DETECTIONS, INFO)])
     for target in targets:
-        if (target / DETECTIONS).exists() and ((target / GROUND_TRUTH).exists() or (target / "img1").exists()):
+        if (target / DETECTIONS).exists() and ((target / GROUND_TRUTH).exists() or (target / IMAGES).exists()):
             raise InputError(
                 f"{target} is a data set's own sequence, whose detections would be lost: choose another folder"
             )
 
-    def work(sequence: Sequence) -> None:
-        cleaned = pipeline.filter_detections(model, sequence.detections, sequence.video)
-        write_sequence(output_dir / sequence.name, sequence._replace(detections=cleaned))
+    def work(source: Source) -> None:
+        sequence = source.read()
+        cleaned = pipeline.filter_detections(model, sequence.detections, sequence.video, pictures_of(sequence, model))
+        write_sequence(output_dir / source.name, sequence._replace(detections=cleaned))
 
-    _work_through(folders, output_dir, work)
-
-
-def _protect(folders: list[Path], outputs: list[Path]) -> None:
-    inputs = {(folder / name).resolve() for folder in folders for name in (DETECTIONS, GROUND_TRUTH, INFO)}
-    if clashes := [path for path in outputs if path.resolve() in inputs]:
-        raise InputError(f"the output would overwrite the input {clashes[0]}: choose another output folder")
+    work_through(sources, work)
 
 
-def _work_through(folders: list[Path], output_dir: Path, work: Callable[[Sequence], None]) -> None:
+def _calibrated(source: Source, path: Path | None) -> Sequence:
+    """The sequence with its ground, and with only the detections that stand on it."""
+    sequence, path = source.read(), path or find_calibration(source.folder)
+    ground, detections = read_calibration(path, sequence.video[:2]), sequence.detections
+    check_calibration(ground, detections, path)
+    standing = on_the_ground(detections, ground)
+    if not standing.all():
+        warnings.warn(f"{source.name}: leaving out {(~standing).sum():,} boxes above the horizon", stacklevel=1)
+    return sequence._replace(video=sequence.video._replace(ground=ground), detections=detections[standing])
+
+
+def pictures_of(sequence: Sequence, model: Model) -> pipeline.Pictures | None:
+    """A reader that shows its progress, if the sequence has frames and the model has a use for them."""
+    if not (frames := sequence.frames):
+        return None
+    if not model.sees:
+        warnings.warn(BLIND, stacklevel=1)
+        return None
+
+    def read(numbers: Iterable[int]) -> Iterator[np.ndarray]:
+        yield from tqdm(
+            frames.read(numbers), sequence.name, frames.video.length, unit="frame", disable=None, leave=False
+        )
+
+    return read
+
+
+def protect(sources: list[Source], outputs: list[Path], *others: Path | None) -> None:
+    """Refuses outputs that would replace an input, or be taken for one."""
+    inputs = {path.resolve() for path in (*others, *(path for source in sources for path in source.inputs)) if path}
+    if clashes := [path for path in outputs if {path.resolve(), path.resolve().parent} & inputs]:
+        raise InputError(f"the output {clashes[0]} would overwrite the input: choose another output folder")
+    homes = {source.folder.resolve() for source in sources if (source.folder / DETECTIONS).exists()}
+    if films := [path for path in outputs if path.suffix in VIDEO_SUFFIXES and path.resolve().parent in homes]:
+        raise InputError(f"{films[0]} would pass for the sequence's own video: choose another output folder")
+
+
+def work_through(sources: list[Source], work: Callable[[Source], None]) -> None:
     """A bad sequence does not stop the others. The last one's error is raised once they are done."""
 
-    def attempt(folder: Path) -> str | None:
+    def attempt(source: Source) -> str | None:
         try:
-            work(read_sequence(folder))
+            work(source)
         except (InputError, OSError) as error:
             return describe(error)
         finally:
             bar.update()
         return None
 
-    with tqdm(total=len(folders), desc=output_dir.name, unit="sequence", disable=None, leave=False) as bar:
-        errors = [error for error in in_parallel(attempt, folders) if error]
+    with tqdm(total=len(sources), unit="sequence", disable=None if sources[1:] else True, leave=False) as bar:
+        errors = list(dict.fromkeys(error for error in in_parallel(attempt, sources) if error))
     for error in errors[:-1]:
         print(f"stpp: {error}", file=sys.stderr)
     if errors:

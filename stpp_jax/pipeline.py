@@ -13,13 +13,14 @@ from stpp_jax.model import Model
 from stpp_jax.process.passes import rate
 from stpp_jax.process.ratings import CONFUSING, chance, cleaned, trust_in
 from stpp_jax.threads import in_parallel
+from tracking.cadence import Cadence
 from tracking.linking.context import Context, Rated, build_tracklets
 from tracking.linking.tracklets import Tracklets
 from tracking.polish.sweeps import Looks, with_sightings
 from tracking.scores import calibrated, unrated_trust
 from tracking.table import BoxTable, Video
 from tracking.tracklet_tracker import baseline_tracker, density_peak_tracker
-from tracking.windows import Window, stitch, windows_of
+from tracking.windows import Window, frames_in, stitch, windows_of
 
 if TYPE_CHECKING:  # work on boxes alone must not load OpenCV
     from stpp_jax.vision.survey import Survey
@@ -41,15 +42,29 @@ def track(
     model: Model, detections: BoxTable, video: Video, filter: bool = True, pictures: Pictures | None = None
 ) -> BoxTable:
     """Tracks in frame order, with identities from 1."""
+    cadence, detections, video, pictures = at_own_pace(detections, video, pictures)
     windows, results = _by_window(track_clip, model, detections, video, filter, pictures)
-    return stitch(windows, results) if windows else detections
+    tracks = stitch(windows, results) if windows else detections
+    return cadence.filled(tracks) if cadence else tracks
 
 
 def filter_detections(model: Model, detections: BoxTable, video: Video, pictures: Pictures | None = None) -> BoxTable:
     """The detections that are worth keeping, corrected, and with scores from 0 to 1."""
-    windows, results = _by_window(_filter_clip, model.changed(sightings=False), detections, video, True, pictures)
+    cadence, detections, video, pictures = at_own_pace(detections, video, pictures)
+    windows, results = _by_window(filter_clip, model.changed(sightings=False), detections, video, True, pictures)
     kept = BoxTable.concatenate([detections[:0].without_embeddings(), *map(Window.own, windows, results)])
-    return kept[np.lexsort((kept.sources, kept.frames))].replace(ids=np.full(len(kept), -1))
+    kept = kept[np.lexsort((kept.sources, kept.frames))].replace(ids=np.full(len(kept), -1))
+    return cadence.restored(kept) if cadence else kept
+
+
+def at_own_pace(
+    detections: BoxTable, video: Video, pictures: Pictures | None
+) -> tuple[Cadence | None, BoxTable, Video, Pictures | None]:
+    """The input without the frames that the detector skipped, if it did."""
+    if not (cadence := Cadence.of(detections, video)):
+        return None, detections, video, pictures
+    read = pictures and (lambda frames: pictures(cadence.frames[frame] for frame in frames))
+    return cadence, *cadence.slowed(detections, video), read
 
 
 def _by_window(
@@ -62,11 +77,11 @@ def _by_window(
 ) -> tuple[list[Window], list[BoxTable]]:
     """The windows of a video, and the `placed` result of `work` on each."""
     if pictures and model.sees:
-        from stpp_jax.vision.survey import frames_in, survey
+        from stpp_jax.vision.survey import survey
 
         windows = windows_of(detections, video, LONGEST_SURVEY)
         surveys = survey(model, detections, video, pictures(frames_in(windows)), windows)
-        results = list(map(lambda seen: work(model, seen_clip(model, seen, filter)), surveys))
+        results = [work(model, seen_clip(model, next(surveys), filter)) for _ in windows]
     else:
         windows = windows_of(detections, video)
         results = in_parallel(lambda part: work(model, clip_of(model, *part.of(detections, video), filter)), windows)
@@ -112,7 +127,7 @@ def _rated(model: Model, detections: BoxTable, ratings: np.ndarray | None, looks
 
 def tracklets_of(model: Model, clip: Clip) -> tuple[Tracklets, Context]:
     """Associates the rated detections, and cuts the tracks where they are in doubt."""
-    cues = cues_of(model, seeing=clip.rated.looks.shape[1] > 0)
+    cues = cues_of(model, clip.rated.looks.shape[1] > 0, clip.video.ground)
     return build_tracklets(clip.rated, clip.video, model.settings.association, model.settings.linking, cues)
 
 
@@ -131,7 +146,7 @@ def track_clip(model: Model, clip: Clip) -> BoxTable:
     return baseline_tracker(detections, clip.video, linking)
 
 
-def _filter_clip(model: Model, clip: Clip) -> BoxTable:
+def filter_clip(model: Model, clip: Clip) -> BoxTable:
     """Learned tracks have the last word: a box on one takes its place and score from it, and a stray is marked down."""
     good = clip.rated.detections.without_embeddings()
     if model.settings.linking.linker != "learned" or model.settings.process.rating != "marked":

@@ -11,7 +11,7 @@ SEQUEL_FEATURES = 8
 
 
 def lstm(inputs: jax.Array, units: int) -> jax.Array:
-    """(steps, B, units) hidden states for (steps, B, D) inputs. Its parameters join the compact module that calls it."""
+    """(steps, B, units) hidden states for (steps, B, D) inputs. Its parameters join the calling module."""
     read, recall = nn.Dense(4 * units), nn.Dense(4 * units, use_bias=False)
     states = [(jnp.zeros((inputs.shape[1], units)),) * 2]
     for step in inputs:

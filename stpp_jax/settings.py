@@ -110,9 +110,8 @@ class CueSettings(Options):
     """The learned cues, which add costs to the frame-to-frame matching."""
 
     cues: str = option("appearance", "Any of appearance (with frames), motion and interaction, separated by commas.")
-    cue_weight: float = option(1.5, "The cost of a match for each unit of log odds that the cues take from it.")
+    cue_weight: float = option(2.5, "The cost of a match for each unit of log odds that the cues take from it.")
     cue_units: int = option(128, "Units of the motion cue's LSTM. The interaction cue has a quarter.", low=1, high=1024)
-    seeing_patience: float = option(4.0, "Takes the place of `patience` where appearance can tell who has come back.")
 
     @property
     def names(self) -> list[str]:
@@ -173,12 +172,6 @@ class Settings:
     association: AssociationSettings = dataclasses.field(default_factory=AssociationSettings)
     linking: LinkingSettings = dataclasses.field(default_factory=LinkingSettings)
     training: TrainingSettings = dataclasses.field(default_factory=TrainingSettings)
-
-    def association_for(self, seeing: bool) -> AssociationSettings:
-        """The association's settings with pictures, or without."""
-        if seeing and "appearance" in self.cues.names:
-            return dataclasses.replace(self.association, patience=self.cues.seeing_patience)
-        return self.association
 
     def flat(self) -> dict[str, Any]:
         """Every option by its name."""

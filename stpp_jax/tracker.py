@@ -1,12 +1,10 @@
 """The live tracker."""
 
 import functools
-import itertools
 import json
 import math
 import warnings
 import zipfile
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -17,15 +15,13 @@ from stpp_jax.inputs import detection_array, embedding_array, ground_of, is_supe
 from stpp_jax.model import BLIND, Model
 from stpp_jax.process.ratings import cleaned, trust_in
 from stpp_jax.settings import Settings
-from stpp_jax.threads import ahead
 from tracking.association import live
 from tracking.association.appearance import Gallery
 from tracking.association.core import NO_COSTS, Associator, Frame
-from tracking.association.state import patience_of
 from tracking.errors import InputError
 from tracking.files.atomic import replacing
 from tracking.scores import new_history, unrated_trust
-from tracking.table import BoxTable, Video, checked_video
+from tracking.table import checked_video
 from tracking.world.ground import Ground
 
 if TYPE_CHECKING:  # these load JAX and OpenCV, which not every tracker needs
@@ -98,9 +94,6 @@ class Tracker:
             if cues := cues_of(self._model, seeing, self._ground, runtime.device_of(self._device)):
                 cues.histories.align(self._associator.tracks)
                 self._associator.cues.append(cues)
-                self._associator.scene["patience"] = patience_of(
-                    self._settings.association_for(seeing), self._video.fps
-                )
 
     def _open_eyes(self) -> None:
         """With the first picture."""
@@ -234,24 +227,3 @@ class Tracker:
             if part:
                 part.restore(arrays)
         return tracker
-
-
-def track_online(
-    model: Model,
-    detections: BoxTable,
-    video: Video,
-    filter: bool = True,
-    pictures: Iterable[np.ndarray] | None = None,
-    ground: Ground | None = None,
-) -> BoxTable:
-    """A `Tracker` over a whole sequence: what it reports in each frame, and what it has coasting."""
-    tracker = Tracker((video.width, video.height), video.fps, filter=filter, checkpoint=model, calibration=ground)
-    rows, found = np.column_stack([detections.boxes, detections.scores, detections.classes]), []
-    pictures = itertools.repeat(None) if pictures is None else ahead(iter(pictures))
-    for frame, picture in zip(detections.frame_slices(video.length), pictures, strict=False):
-        tracks = tracker.update(rows[frame], picture)
-        tracks[:, 7] = detections.sources[frame][tracks[:, 7].astype(int)]
-        found.append(np.concatenate([tracks, tracker.coasting()]))
-    frames, tracks = np.repeat(np.arange(video.length), [len(tracks) for tracks in found]), np.concatenate(found)
-    ids, classes, sources = tracks[:, [4, 6, 7]].astype(np.int64).T
-    return BoxTable.of(frames, tracks[:, :4], tracks[:, 5], ids, classes).replace(sources=sources)

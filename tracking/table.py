@@ -8,14 +8,16 @@ import numpy as np
 
 from tracking.errors import InputError
 from tracking.limits import MAX_FPS, MAX_FRAMES, MAX_IMAGE_SIDE, MIN_FPS
+from tracking.world.ground import Ground
 
 
 class Video(NamedTuple):
-    """What is known of the footage. Sizes are in pixels. The last two are there once its pictures have been read.
+    """What is known of the footage. Sizes are in pixels. The last three are not always known.
 
     Attributes:
         moves: (length, 2) complex a, b: the camera takes the point z = x + iy of the frame before to a z + b.
         scenery: For each frame, (h, w, C) features of the whole picture.
+        ground: The calibration of a camera that stands still.
     """
 
     width: int
@@ -24,6 +26,7 @@ class Video(NamedTuple):
     length: int
     moves: np.ndarray | None = None
     scenery: tuple[np.ndarray, ...] | None = None
+    ground: Ground | None = None
 
     def move(self, frame: int) -> np.ndarray | None:
         return None if self.moves is None else self.moves[frame]

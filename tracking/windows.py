@@ -1,6 +1,7 @@
 """A long video as overlapping windows, which bounds the memory of the offline stages."""
 
 import itertools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +52,14 @@ def windows_of(detections: BoxTable, video: Video, longest: float | None = None)
         for start, stop in itertools.pairwise([*seams, last]):
             windows.append(Window(*map(int, (max(start - margin, first), start, stop, min(stop + margin, last)))))
     return windows
+
+
+def frames_in(windows: list[Window]) -> Iterator[int]:
+    """Every frame that some window is shown, once."""
+    done = 0
+    for window in windows:
+        yield from range(max(window.first, done), window.last)
+        done = window.last
 
 
 def stitch(windows: list[Window], results: list[BoxTable]) -> BoxTable:

@@ -21,7 +21,7 @@ class PairNetwork(nn.Module):
     @nn.compact
     def __call__(self, features: jax.Array, velocities: jax.Array) -> tuple[jax.Array, jax.Array]:
         if self.motion_units:
-            motion = Sequel(self.motion_units, name="MotionLSTM_0")(velocities)[0][..., 0, :]
+            motion = Sequel(self.motion_units)(velocities)[0][..., 0, :]
             features = jnp.concatenate([features, motion.sum(axis=-2)], axis=-1)
         embedding = nn.relu(MLP((96, 48, PAIR_EMBEDDING_SIZE))(features))
         return embedding, nn.Dense(1)(embedding)[..., 0]

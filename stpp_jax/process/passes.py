@@ -64,10 +64,10 @@ def _run_process(
         yield np.asarray(intensity)[: video.length - start, 0], np.asarray(rating)[:, 0][where]
 
 
-def intensity_maps(model: Model, detections: BoxTable, video: Video) -> np.ndarray:
-    """(length, H, W): the intensity of noisy events, or of all events if they share one map."""
+def intensity_maps(model: Model, detections: BoxTable, video: Video) -> Iterator[np.ndarray]:
+    """In chunks of (T, H, W): the intensity of noisy events, or of all events if they share one map."""
     chunks = _run_process(model, detections, video, mark_sequence(detections, video))
-    return np.concatenate([maps[..., NOISY] for maps, _ in chunks])
+    return (maps[..., NOISY] for maps, _ in chunks)
 
 
 def _one_pass(model: Model, detections: BoxTable, video: Video) -> np.ndarray:

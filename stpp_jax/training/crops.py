@@ -7,11 +7,10 @@ import numpy as np
 from stpp_jax.model import Array
 from stpp_jax.process.ratings import OFFSET_UNIT
 from stpp_jax.training.examples import Example, people_in_view
-from tracking.boxes import apply_offsets, offsets_between, paired_iou, to_points
+from tracking.boxes import apply_offsets, offsets_between, to_points
 from tracking.frames.crops import crops
 from tracking.frames.opencv import cv2
-from tracking.metrics.matching import DISTRACTORS, counted, nearest
-from tracking.surroundings import surroundings
+from tracking.metrics.matching import DISTRACTORS, nearest
 from tracking.table import BoxTable
 
 FRAMES = 200

@@ -74,7 +74,7 @@ def cases_of(scene: Scene, settings: Settings, rng: np.random.Generator, ground:
     rated, video = scene.clip.rated, scene.clip.video
     identities = true_identities(rated.detections, scene.truth)
     witness = _Witness(identities, Histories(settings.vision.look_size, ground), rng)
-    associator = Associator(settings.association_for(seeing=True), video.fps, witness)
+    associator = Associator(settings.association, video.fps, witness)
     collections.deque(steps(associator, rated.detections, video, rated.levels, rated.looks), maxlen=0)
     return [jax.tree.map(lambda *parts: np.concatenate(parts), *witness.cases)] if witness.cases else []
 

@@ -1,7 +1,6 @@
 """The training loop that every learned part goes through: data-parallel, logged, and resumable."""
 
 import functools
-import json
 import math
 import time
 from collections.abc import Callable
@@ -17,10 +16,11 @@ import orbax.checkpoint as ocp
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from tqdm import tqdm
 
+from stpp_jax.checkpoint import saving
 from stpp_jax.model import Params
 from stpp_jax.settings import TrainingSettings
+from stpp_jax.training.log import Log
 from tracking.errors import InputError
-from tracking.files.atomic import write_text
 
 Batch = Any  # arrays whose first axis is divided among the devices
 Carry = Any  # what one step hands to the next, divided likewise
@@ -115,7 +115,7 @@ def fit(task: Task, settings: TrainingSettings, folder: Path) -> Params:
         done = saves.latest_step() or 0
         if done:
             progress = saves.restore(done, args=ocp.args.StandardRestore(progress))
-        log, losses, saved_at = _Log(folder / "metrics.jsonl", done), [], time.monotonic()
+        log, losses, saved_at = Log(folder, done), [], time.monotonic()
         upcoming = loader.submit(task.batch, done)
         bar = tqdm(range(done + 1, task.steps + 1), folder.name, task.steps, initial=done, disable=None, leave=False)
         for step in bar:
@@ -137,7 +137,8 @@ def fit(task: Task, settings: TrainingSettings, folder: Path) -> Params:
             bar.set_postfix(loss=f"{row['loss']:.4f}")
             # Hosts must save together, and their clocks differ.
             if last or jax.process_count() > 1 or time.monotonic() - saved_at >= settings.save_every:
-                saves.save(step, args=ocp.args.StandardSave(progress))
+                with saving(folder):
+                    saves.save(step, args=ocp.args.StandardSave(progress))
                 saved_at = time.monotonic()
     return jax.device_get(progress.params)
 
@@ -145,17 +146,3 @@ def fit(task: Task, settings: TrainingSettings, folder: Path) -> Params:
 def _place(tree: Any, sharding: NamedSharding) -> Any:
     """Every host holds the whole of `tree`, and hands its devices their share."""
     return jax.tree.map(lambda x: jax.make_array_from_callback(np.shape(x), sharding, np.asarray(x).__getitem__), tree)
-
-
-class _Log:
-    """A JSON object a line. Rows from after the save that a run resumes from are dropped."""
-
-    def __init__(self, path: Path, last_step: int) -> None:
-        self.path = path
-        lines = path.read_text().splitlines() if path.exists() else []
-        self.lines = [line for line in lines if json.loads(line)["step"] <= last_step]
-
-    def add(self, row: dict[str, float]) -> None:
-        self.lines.append(json.dumps(row))
-        if jax.process_index() == 0:
-            write_text(self.path, "\n".join(self.lines) + "\n")

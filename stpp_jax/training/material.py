@@ -18,8 +18,7 @@ from stpp_jax.training.examples import Example, Labels, label
 from stpp_jax.training.process_task import CLIPS_PER_RUN
 from stpp_jax.training.track_labels import Lesson, link_lessons
 from tracking.errors import InputError
-from tracking.files import mot
-from tracking.files.sequences import GROUND_TRUTH, Hints, Sequence, find_sequences, read_sequence
+from tracking.files.sequences import GROUND_TRUTH, Hints, Sequence, find_sequences, read_sequence, read_truth
 from tracking.linking.context import Context
 from tracking.linking.tracklets import Tracklets
 from tracking.metrics.matching import counted, match
@@ -40,9 +39,7 @@ def read_example(folder: Path, frames: bool = True) -> Example:
     sequence = read_sequence(folder, Hints(frames=frames))
     if not (folder / GROUND_TRUTH).is_file():
         raise InputError(f"{folder} has no {GROUND_TRUTH} to learn from")
-    truth, first_frame = mot.read_ground_truth(folder / GROUND_TRUTH, sequence.video.length)
-    # Either file may start later than frame 0 and yet count from it.
-    return example_of(sequence, truth.replace(frames=truth.frames + first_frame - sequence.first_frame))
+    return example_of(sequence, read_truth(folder, sequence))
 
 
 def example_of(sequence: Sequence, truth: BoxTable) -> Example:
@@ -53,7 +50,7 @@ def example_of(sequence: Sequence, truth: BoxTable) -> Example:
     )
     tracks = tracks[tracks.sources >= 0]
     confusing = np.zeros(len(detections), bool)
-    confusing[tracks.sources] = mismatched(tracks, truth, sequence.video.length)
+    confusing[tracks.sources] = mismatched(tracks, truth)
     return Example(sequence.name, sequence.video, detections, truth, confusing, sequence.frames)
 
 

@@ -1,29 +1,18 @@
 """The learned parts: which of them a run needs, and the task of each."""
 
 import functools
-import json
-import shutil
-import sys
-from collections.abc import Callable
 from pathlib import Path
 
-import jax
-from tqdm import tqdm
-
-from stpp_jax import checkpoint
-from stpp_jax.model import Model, Params
-from stpp_jax.settings import BOOKKEEPING, PARTS, STRUCTURE, Settings
+from stpp_jax.model import Model
+from stpp_jax.settings import PARTS, Settings
 from stpp_jax.training.cue_tasks import cue_task, integrator_task
 from stpp_jax.training.encounters import Cases, encounter_cases
-from stpp_jax.training.examples import Example, fingerprint, people_in_view
+from stpp_jax.training.examples import Example, people_in_view
 from stpp_jax.training.linking_tasks import pair_task, polish_task, rival_task, second_link_task
-from stpp_jax.training.loop import Task, fit
-from stpp_jax.training.material import Material, with_scenery
+from stpp_jax.training.loop import Task
+from stpp_jax.training.material import Material
 from stpp_jax.training.process_task import Clips, process_task
 from stpp_jax.training.rating_tasks import mark_task, second_rating_task
-from stpp_jax.training.validation import box_verdicts, precision_of
-from tracking.errors import InputError
-from tracking.files.atomic import write_text
 
 
 def parts_of(settings: Settings, seeing: bool) -> list[str]:
@@ -90,5 +79,3 @@ class Tasks:
     def second_links(self) -> Task:
         assert self.seen
         return second_link_task(self.seen.lessons, self.model)
-
-

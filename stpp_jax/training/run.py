@@ -1,10 +1,8 @@
 """A training run: each learned part in turn, on the output of the ones before it."""
 
-import functools
 import json
 import shutil
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 import jax
@@ -13,16 +11,11 @@ from tqdm import tqdm
 from stpp_jax import checkpoint
 from stpp_jax.model import Model, Params
 from stpp_jax.settings import BOOKKEEPING, PARTS, STRUCTURE, Settings
-from stpp_jax.training.cue_tasks import cue_task, integrator_task
-from stpp_jax.training.encounters import Cases, encounter_cases
-from stpp_jax.training.examples import Example, fingerprint, people_in_view
-from stpp_jax.training.linking_tasks import pair_task, polish_task, rival_task, second_link_task
-from stpp_jax.training.loop import Task, fit
-from stpp_jax.training.material import Material, with_scenery
-from stpp_jax.training.process_task import Clips, process_task
-from stpp_jax.training.rating_tasks import mark_task, second_rating_task
-from stpp_jax.training.validation import box_verdicts, precision_of
+from stpp_jax.training.examples import Example, fingerprint
+from stpp_jax.training.loop import fit
+from stpp_jax.training.material import with_scenery
 from stpp_jax.training.parts import Tasks, parts_of
+from stpp_jax.training.validation import box_verdicts, precision_of
 from tracking.errors import InputError
 from tracking.files.atomic import write_text
 

@@ -27,7 +27,7 @@ def box_verdicts(model: Model, example: Example, offline: bool = False) -> Verdi
 def cell_verdicts(model: Model, example: Example) -> Verdicts:
     """For each cell of the first intensity map, in every MAP_STRIDE-th frame."""
     detections, video, labels = example.detections, example.video, label(example, model.settings.training.noisy_rule)
-    intensity = intensity_maps(model, detections, video)[::MAP_STRIDE]
+    intensity = np.concatenate(list(intensity_maps(model, detections, video)))[::MAP_STRIDE]
     rows = detections.frames % MAP_STRIDE == 0
     where = detections.frames[rows] // MAP_STRIDE, frame_slots(detections.frames[rows])
     columns = unit_boxes(detections.boxes, video.width, video.height), *labels

@@ -12,7 +12,7 @@ from stpp_jax.vision.watcher import Glimpse, Watcher
 from tracking.frames.keyframes import Keyframes
 from tracking.scores import calibrated
 from tracking.table import BoxTable, Video
-from tracking.windows import Window
+from tracking.windows import Window, frames_in
 
 KEYFRAMES_PER_SECOND = 10
 
@@ -56,11 +56,3 @@ def survey(
             np.concatenate(looks),
             keyframes.part(window.first, window.last),
         )
-
-
-def frames_in(windows: list[Window]) -> Iterator[int]:
-    """Every frame that some window is shown, once."""
-    done = 0
-    for window in windows:
-        yield from range(max(window.first, done), window.last)
-        done = window.last

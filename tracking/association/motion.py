@@ -19,6 +19,7 @@ CAMERA_INERTIA = 0.6  # the share of a jolt that goes on in later frames
 # A tuned filter's squared residuals have this mean, in variances; and successive ones have this correlation in sign.
 USUAL_RESIDUAL, USUAL_LAG = 0.69, 0.58
 SETTLED_HITS = 4
+SIGHTED_PRESENCE = 0.3  # how far a sure sighting restores a track's presence
 LOG_SIZE_LIMIT = 16.0
 
 
@@ -114,8 +115,10 @@ def sight(tracks: np.ndarray, rows: np.ndarray, boxes: np.ndarray, scores: np.nd
     """Corrects the lost tracks of (M,) rows by (M, 4) boxes where they have been seen."""
     points = to_points(boxes)
     for i in range(len(rows)):
-        correct(tracks[rows[i]], points, i, scores[i], scenes[0])
-        tracks[rows[i]].unseen = 0.0
+        track = tracks[rows[i]]
+        correct(track, points, i, scores[i], scenes[0])
+        track.unseen = 0.0
+        track.presence += SIGHTED_PRESENCE * scores[i] * (1 - track.presence)
 
 
 @inlined

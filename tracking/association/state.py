@@ -55,17 +55,12 @@ SCENE = np.dtype(
 )
 
 
-def patience_of(settings: AssociationSettings, fps: float) -> float:
-    """However low the frame rate, a track lives to meet the next frame."""
-    return max(settings.patience, 1.5 / fps)
-
-
 def new_scene(settings: AssociationSettings, fps: float) -> np.ndarray:
     """A (1,) array, so that compiled code can change it in place."""
     scene = np.zeros(1, SCENE)
     for name, value in dataclasses.asdict(settings).items():
         scene[name] = value
     scene["noise"] = np.square(BOX_NOISE)
-    scene["patience"] = patience_of(settings, fps)
+    scene["patience"] = max(settings.patience, 1.5 / fps)
     scene["agility"] = AGILITY
     return scene

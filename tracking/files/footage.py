@@ -24,7 +24,7 @@ class Frames(NamedTuple):
     def read(self, frames: Iterable[int] | None = None) -> Iterator[np.ndarray]:
         """The BGR pictures of some frames, counted from 0 and in rising order, or of all."""
         frames = range(self.video.length) if frames is None else frames
-        source = _Images(self.path) if self.path.is_dir() else _VideoFile(self.path)
+        source = _open(self.path)
         if source.length // self.every != self.video.length:
             raise InputError(source.mismatch(self.video.length * self.every))
         for frame in (self.every * (frame + 1) - 1 for frame in frames):
@@ -39,9 +39,7 @@ class Frames(NamedTuple):
 
 def describe_footage(path: Path) -> Video:
     """The size and length of a folder of images or of a video file. Only the latter has an `fps`, and not 0."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist")
-    source = _Images(path) if path.is_dir() else _VideoFile(path)
+    source = _open(path)
     if (picture := source.picture(0)) is None:
         raise InputError(f"{source.name(0)} is damaged: it cannot be decoded")
     return Video(picture.shape[1], picture.shape[0], source.fps, source.length)
@@ -60,6 +58,12 @@ def numbered(paths: Iterable[Path]) -> dict[int, Path]:
         if digits and (other := found.setdefault(int(digits[0]), path)) != path:
             raise InputError(f"{other} and {path.name} end in the same number, so both would be one frame")
     return found
+
+
+def _open(path: Path) -> "_Images | _VideoFile":
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    return _Images(path) if path.is_dir() else _VideoFile(path)
 
 
 class _Images:

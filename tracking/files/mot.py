@@ -73,31 +73,40 @@ def read_positions(path: Path) -> np.ndarray:
 
 
 def _columns(numbers: Numbers) -> dict[str, np.ndarray]:
-    """By the header if it names the frame and the box, and otherwise by their places."""
-    values, header = numbers.values, numbers.header.strip().lower()
-    words = [re.sub(r"[^a-z0-9]", "", word) for word in re.split(r"[,;|\t]" if re.search(r"[,;|\t]", header) else r"\s+", header)]
-    named: dict[str, int] = {}
-    for column, word in enumerate(words[: values.shape[1]] if len(words) >= 6 else ()):
-        if name := next((name for name, pattern in HEADER_NAMES.items() if re.fullmatch(pattern, word)), None):
-            named.setdefault(name, column)  # MOT's own header has a second x and y, of the world
+    """By the header if that names the frame and the box, and otherwise by their places."""
+    values, named = numbers.values, _named(numbers)
     columns = {name: values[:, column] for name, column in named.items()}
     for start, size, stop, centre in (("left", "width", "right", "cx"), ("top", "height", "bottom", "cy")):
         if {start, stop} <= columns.keys():
             columns[size] = columns[stop] - columns[start]
         elif {centre, size} <= columns.keys():
             columns[start] = columns[centre] - columns[size] / 2
-    if not {"frame", *ORDER[2:6]} <= columns.keys() or named.get("left", 0) >= 7 > named.get("width", 7):
-        if misplaced := [name for name, column in named.items() if column < 7 and ORDER[column] != name]:
-            raise InputError(f"{numbers.path}: the header has {words[named[misplaced[0]]]!r} in column {named[misplaced[0]] + 1}, but does not name all of {', '.join(ORDER)}")
-        columns = dict(zip(ORDER, values.T, strict=False))
-    elif values.shape[1] > 6 and 6 not in named.values() and named.get("height") == 5:
-        columns.setdefault("score", values[:, 6])
-    # Column 8 holds classes unless it is filler, or the first of a world position.
-    if values.shape[1] > 7 and 7 not in (named.get(name) for name in columns) and (values.shape[1] < 10 or (values[:, 9] == -1).all()):
-        eighth = values[:, 7]
-        if np.isfinite(eighth).all() and (eighth >= 0).all() and (eighth % 1 == 0).all():
-            columns.setdefault("class", eighth)
+    misplaced = [name for name, column in named.items() if ORDER[column : column + 1] not in ((name,), ())]
+    if not misplaced:  # whatever else it says, it is MOT's order
+        columns |= dict(zip(ORDER, values.T, strict=False))
+    elif missing := [name for name in ("frame", *ORDER[2:6]) if name not in columns]:
+        place = f"{misplaced[0]} in column {named[misplaced[0]] + 1}"
+        raise InputError(f"{numbers.path}: the header has {place}, but no column that is called {missing[0]}")
+    if "class" not in columns and not misplaced and _holds_classes(values):
+        columns["class"] = values[:, 7]
     return columns
+
+
+def _named(numbers: Numbers) -> dict[str, int]:
+    """The column of each of HEADER_NAMES that the header has."""
+    header, named = numbers.header.strip().lower(), {}
+    words = re.split(r"[,;|\t]" if re.search(r"[,;|\t]", header) else r"\s+", header)
+    for column, word in reversed(list(enumerate(words[: numbers.values.shape[1]] if len(words) >= 5 else ()))):
+        word = re.sub(r"[^a-z0-9]", "", word)
+        named |= {name: column for name, pattern in HEADER_NAMES.items() if re.fullmatch(pattern, word)}
+    return named if len(named) >= 3 else {}  # a title may happen to have a word or two of them
+
+
+def _holds_classes(values: np.ndarray) -> bool:
+    """Whether column 8 does, and is neither filler nor the start of a world position."""
+    if values.shape[1] < 8 or not np.isfinite(values[:, 7]).all():
+        return False
+    return bool((values[:, 7] >= 0).all() and (values[:, 7] % 1 == 0).all() and (values[:, 9:] == -1).all())
 
 
 def _rows(numbers: Numbers, columns: dict[str, np.ndarray]) -> Rows:
@@ -119,20 +128,25 @@ def _identities(numbers: Numbers, columns: dict[str, np.ndarray]) -> np.ndarray:
 
 
 def write_boxes(path: Path, table: BoxTable, first_frame: int = 1, positions: np.ndarray | None = None) -> None:
-    """Writes tracks or detections in the ten-column form. A box whose (N, 2) position is NaN gets -1, -1, -1."""
-    columns, form = [table.frames + first_frame, table.ids, *_sides(table), table.scores], "%d,%d,%.2f,%.2f,%.2f,%.2f,%.4f"
-    if positions is None:
-        _write_rows(path, "", f"{form},-1,-1,-1", columns)
-    else:
-        world = np.nan_to_num(np.column_stack([positions, 0 * positions[:, 0]]), nan=-1).round(4) + 0.0
-        _write_rows(path, "", f"{form},%.10g,%.10g,%d", [*columns, *world.T])
+    """Writes tracks or detections in the ten-column form, and in columns 8 and 9 their (N, 2) positions in metres."""
+    columns = [table.frames + first_frame, table.ids, *_sides(table), table.scores]
+    world, places = ("-1,-1,-1", []) if positions is None else ("%.4f,%.4f,0", list(positions.T))
+    _write_rows(path, "", f"%d,%d,%.2f,%.2f,%.2f,%.2f,%.4f,{world}", columns + places)
 
 
 def write_csv(path: Path, table: BoxTable, first_frame: int, fps: float, positions: np.ndarray | None = None) -> None:
     """Tracks for a spreadsheet. A box is interpolated if it stands for no detection."""
     header = "frame,seconds,id,class,left,top,width,height,score,interpolated"
     form = "%d,%.4f,%d,%d,%.2f,%.2f,%.2f,%.2f,%.4f,%d"
-    columns = [table.frames + first_frame, table.frames / fps, table.ids, table.classes, *_sides(table), table.scores, table.sources < 0]
+    columns = [
+        table.frames + first_frame,
+        table.frames / fps,
+        table.ids,
+        table.classes,
+        *_sides(table),
+        table.scores,
+        table.sources < 0,
+    ]
     if positions is not None:
         header, form, columns = f"{header},world_x,world_y", f"{form},%.4f,%.4f", [*columns, *positions.T]
     _write_rows(path, f"{header}\n", form, columns)

@@ -46,7 +46,9 @@ class Rows(NamedTuple):
         """The boxes that have an area and are of the chosen classes, and the number of the first frame."""
         table = self.table(self.first_frame, length)
         if classes and len(table) and not np.isin(table.classes, classes).any():
-            raise InputError(f"no detection is of a chosen class: there are {', '.join(map(str, np.unique(table.classes)[:20]))}")
+            raise InputError(
+                f"no detection is of a chosen class: there are {', '.join(map(str, np.unique(table.classes)[:20]))}"
+            )
         table = table[usable(table.boxes) & (np.isin(table.classes, classes) if classes else True)]
         # One order within a frame, so that the order of the file's rows cannot matter.
         return table[np.lexsort((table.classes, *table.boxes.T, -table.scores, table.frames))], self.first_frame

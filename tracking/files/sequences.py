@@ -73,6 +73,13 @@ def read_sequence(folder: Path, hints: Hints = Hints()) -> Sequence:  # noqa: B0
     return Sequence(name_of(folder), video, detections, first_frame, footage and Frames(footage, video))
 
 
+def read_truth(folder: Path, sequence: Sequence) -> BoxTable:
+    """The ground truth, on the detections' clock. Either file may start later than frame 0 and yet count from it."""
+    known = _info_file(folder) or sequence.frames
+    truth, first_frame = mot.read_ground_truth(folder / GROUND_TRUTH, sequence.video.length if known else MAX_FRAMES)
+    return truth.replace(frames=truth.frames + first_frame - sequence.first_frame)
+
+
 def sequence_of(
     name: str, origin: str, detections: BoxTable, first_frame: int, footage: Path | None, hints: Hints
 ) -> Sequence:
@@ -85,7 +92,9 @@ def sequence_of(
     if not size:
         size = np.ceil(detections.boxes[:, 2:].max(axis=0, initial=1)).clip(max=MAX_IMAGE_SIDE).astype(int).tolist()
         if len(detections):
-            warnings.warn(f"{origin} does not give the image's size: taking {size[0]}×{size[1]} (see --image_size)", stacklevel=2)
+            warnings.warn(
+                f"{origin} does not give the image's size: taking {size[0]}×{size[1]} (see --image_size)", stacklevel=2
+            )
     video = checked_video(size, (fps or USUAL_FPS) / every, filmed.length // every if filmed else used)
     if filmed and hints.image_size and filmed[:2] != video[:2]:
         raise InputError(f"{footage} is {filmed.width}×{filmed.height} pixels, and not {video.width}×{video.height}")
@@ -105,9 +114,13 @@ def sequence_of(
 def _check_size(origin: str, detections: BoxTable, video: Video, source: str) -> None:
     centres, size = (detections.boxes[:, :2] + detections.boxes[:, 2:]) / 2, f"{video.width}×{video.height}"
     if (outside := (centres > video[:2]).any(axis=1).sum()) > 0.1 * len(centres):
-        raise InputError(f"{origin} has {outside:,} boxes outside the {size} pixels of {source}: are they for another size?")
+        raise InputError(
+            f"{origin} has {outside:,} boxes outside the {size} pixels of {source}: are they for another size?"
+        )
     if len(centres) > 100 and (detections.boxes[:, 2:] < 0.55 * np.array(video[:2])).all():
-        warnings.warn(f"{origin} uses only a corner of the {size} pixels of {source}: is it for another size?", stacklevel=2)
+        warnings.warn(
+            f"{origin} uses only a corner of the {size} pixels of {source}: is it for another size?", stacklevel=2
+        )
 
 
 def find_footage(folder: Path) -> Path | None:

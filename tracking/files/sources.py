@@ -52,7 +52,9 @@ def file_source(path: Path, footage: Path | None, hints: Hints) -> Source:
         if path.is_dir():
             size = hints.image_size or (footage and describe_footage(footage)[:2])
             if not size:
-                raise InputError(f"{path} has YOLO labels, which are fractions of the image: give --video or --image_size")
+                raise InputError(
+                    f"{path} has YOLO labels, which are fractions of the image: give --video or --image_size"
+                )
             rows = yolo.read_labels(path, size, hints.classes)
         elif path.suffix.lower() == ".json":
             rows = coco.read_results(path, hints.classes)

@@ -1,4 +1,4 @@
-"""A folder of YOLO labels: a file a frame, with rows of class, centre x, centre y, width, height and perhaps a score."""
+"""A folder of YOLO labels: a file a frame, with rows of class, cx, cy, width, height and perhaps a score."""
 
 from pathlib import Path
 

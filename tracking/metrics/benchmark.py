@@ -6,6 +6,7 @@ import numpy as np
 from trackeval.metrics import CLEAR, HOTA, Identity
 
 from tracking.metrics.matching import DISTRACTORS, MOT20_DISTRACTORS, counted, on_distractor, overlaps
+from tracking.neighbours import overlapping_by_frame
 from tracking.table import BoxTable
 
 # MOT15 and DanceTrack have no distractors.
@@ -16,14 +17,38 @@ BENCHMARK_DISTRACTORS = {
     "MOT20": MOT20_DISTRACTORS,
     "DanceTrack": (),
 }
+MATCH_METRES = 1.0
 METRICS = HOTA(), CLEAR({"PRINT_CONFIG": False}), Identity({"PRINT_CONFIG": False})
 
 Tally = list[dict[str, Any]]  # one sequence's raw results, for each of METRICS
 
 
 def tally(tracks: BoxTable, truth: BoxTable, benchmark: str = "MOT17") -> Tally:
+    """Boxes match at an IoU of a half."""
+    tracks, truth = scored(tracks, truth, benchmark)
+    return _tally(tracks, truth, *overlaps(truth, tracks))
+
+
+def scored(tracks: BoxTable, truth: BoxTable, benchmark: str) -> tuple[BoxTable, BoxTable]:
+    """The rows of each that the benchmark counts."""
     tracks = tracks[~on_distractor(tracks, truth, BENCHMARK_DISTRACTORS[benchmark])]
-    truth = truth[truth.scores != 0 if benchmark == "MOT15" else counted(truth)]
+    return tracks, truth[truth.scores != 0 if benchmark == "MOT15" else counted(truth)]
+
+
+def ground_tally(tracks: BoxTable, truth: BoxTable, found: np.ndarray, true: np.ndarray) -> Tally:
+    """Positions match within MATCH_METRES. `found` and `true` are (S, 2) metres, indexed by each table's `sources`."""
+    truth, reach = truth[truth.scores != 0], 2 * MATCH_METRES  # a similarity of a half is a match
+    here, there = (
+        np.nan_to_num(places, nan=far) for places, far in ((true[truth.sources], 1e9), (found[tracks.sources], -1e9))
+    )
+    squares = (np.hstack([places - reach / 2, places + reach / 2]) for places in (here, there))
+    pairs = overlapping_by_frame(next(squares), truth.frames, next(squares), tracks.frames)
+    distances = np.linalg.norm(here[pairs[:, 0]] - there[pairs[:, 1]], axis=1)
+    return _tally(tracks, truth, pairs, np.maximum(1 - distances / reach, 0))
+
+
+def _tally(tracks: BoxTable, truth: BoxTable, pairs: np.ndarray, similarity: np.ndarray) -> Tally:
+    """From the (P,) similarity of (P, 2) rows of the truth and the tracks, in order of the first."""
     frames = np.union1d(tracks.frames, truth.frames)  # TrackEval passes over empty frames anyway
     data: dict[str, Any] = {"num_timesteps": len(frames)}
     bounds = []
@@ -35,18 +60,17 @@ def tally(tracks: BoxTable, truth: BoxTable, benchmark: str = "MOT17") -> Tally:
             f"num_{name}_ids": len(names),
             f"num_{name}_dets": len(table),
         }
-    data["similarity_scores"] = _iou_matrices(truth, tracks, *bounds)
+    data["similarity_scores"] = _matrices(pairs, similarity, *bounds)
     return [metric.eval_sequence(data) for metric in METRICS]
 
 
-def _iou_matrices(truth: BoxTable, tracks: BoxTable, rows: np.ndarray, columns: np.ndarray) -> list[np.ndarray]:
+def _matrices(pairs: np.ndarray, values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> list[np.ndarray]:
     """One matrix a frame. `rows` and `columns` give where each frame starts in the two tables."""
-    pairs, ious = overlaps(truth, tracks)
     edges = np.searchsorted(pairs[:, 0], rows)
     matrices = [np.zeros(shape) for shape in zip(np.diff(rows), np.diff(columns), strict=True)]
     for k, matrix in enumerate(matrices):
         here = slice(edges[k], edges[k + 1])
-        matrix[pairs[here, 0] - rows[k], pairs[here, 1] - columns[k]] = ious[here]
+        matrix[pairs[here, 0] - rows[k], pairs[here, 1] - columns[k]] = values[here]
     return matrices
 
 

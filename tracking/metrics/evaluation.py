@@ -7,26 +7,37 @@ from pathlib import Path
 from tracking.errors import InputError
 from tracking.files import mot
 from tracking.files.sequences import GROUND_TRUTH, find_sequences, name_of, read_video_info
-from tracking.metrics.benchmark import Tally, figures, tally
+from tracking.limits import MAX_FRAMES
+from tracking.metrics.benchmark import Tally, figures, ground_tally, tally
 
 Table = dict[str, dict[str, float]]
 OVERALL = "ALL"
 
 
-def evaluate(data_dir: Path, results_dir: Path, benchmark: str = "MOT17") -> Table:
+def evaluate(data_dir: Path, results_dir: Path, benchmark: str = "MOT17", world: bool = False) -> Table:
     """The figures of each sequence, of each detector, and of ALL. Every sequence must have its result file."""
     folders = find_sequences(data_dir, GROUND_TRUTH)
+    tallies = {}
+    for folder, path in zip(folders, result_files(results_dir, list(map(name_of, folders))), strict=True):
+        length = video.length if (video := read_video_info(folder)) else MAX_FRAMES
+        truth, first_frame = mot.read_ground_truth(folder / GROUND_TRUTH, length)
+        tracks = mot.read_tracks(path, first_frame, length)
+        if world:
+            tallies[name_of(folder)] = ground_tally(
+                tracks, truth, *map(mot.read_positions, (path, folder / GROUND_TRUTH))
+            )
+        else:
+            tallies[name_of(folder)] = tally(tracks, truth, benchmark)
+    return summarise(tallies)
+
+
+def result_files(results_dir: Path, names: list[str]) -> list[Path]:
+    """The result of each sequence. None may be missing."""
     if not results_dir.is_dir():
         raise InputError(f"the folder {results_dir} does not exist")
-    if missing := [name for name in map(name_of, folders) if not (results_dir / f"{name}.txt").is_file()]:
+    if missing := [name for name in names if not (results_dir / f"{name}.txt").is_file()]:
         raise InputError(f"{results_dir} has no result for {', '.join(missing)}: expected {missing[0]}.txt")
-    tallies = {}
-    for folder in folders:
-        length = read_video_info(folder).length
-        truth, first_frame = mot.read_ground_truth(folder / GROUND_TRUTH, length)
-        tracks = mot.read_tracks(results_dir / f"{name_of(folder)}.txt", first_frame, length)
-        tallies[name_of(folder)] = tally(tracks, truth, benchmark)
-    return summarise(tallies)
+    return [results_dir / f"{name}.txt" for name in names]
 
 
 def detector_groups(names: Iterable[str]) -> dict[str, list[str]]:

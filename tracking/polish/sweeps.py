@@ -41,7 +41,7 @@ def with_sightings(
 
 
 def _sweep(table: BoxTable, video: Video, looks: Looks, settings: AssociationSettings) -> BoxTable:
-    """The tracks' boxes, whose `embeddings` are their looks, and sightings. Each is of the track it was last seen as."""
+    """Adds sightings to the tracks' boxes, whose `embeddings` are their looks."""
     associator, spotter, parts = Associator(settings, video.fps), Spotter(video, settings), [table]
     owners = np.zeros(len(table), np.int64)  # by serial
     for number, (rows, frame) in enumerate(steps(associator, table, video, table.scores)):

@@ -1,0 +1,30 @@
+"""Writes OUTPUT_DIR/index.html, with scores, annotated videos and timelines. It works without a network."""
+
+from pathlib import Path
+
+from absl import flags
+
+from stpp_jax import cli
+
+SOURCES = cli.define_inputs()
+RESULTS_DIR = cli.define_path("results_dir", "The folder that has <sequence>.txt for each sequence.")
+COMPARE_DIR = flags.DEFINE_string("compare_dir", None, "A second such folder, whose scores stand beside the first's.")
+OUTPUT_DIR = cli.define_path("output_dir", "Where the page and its videos go.")
+CHECKPOINT = cli.define_checkpoint()
+BENCHMARK = cli.define_benchmark()
+
+
+def main() -> None:
+    sources, results = (
+        SOURCES(),
+        [RESULTS_DIR(), *([Path(COMPARE_DIR.value).expanduser()] if COMPARE_DIR.value else [])],
+    )
+    from stpp_jax import checkpoint
+    from stpp_jax.report.page import PAGE, write_report
+
+    write_report(checkpoint.load(CHECKPOINT.value), sources, results, OUTPUT_DIR(), BENCHMARK.value)
+    print(f"Open {OUTPUT_DIR() / PAGE}")
+
+
+if __name__ == "__main__":
+    cli.run(main)

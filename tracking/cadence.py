@@ -1,0 +1,45 @@
+"""A detector that ran on every n-th frame. Those frames are tracked as a slower video, and the others filled in."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from tracking.linking.tracklets import Tracklets
+from tracking.polish.timeline import interpolate
+from tracking.table import BoxTable, Video
+
+FEWEST_FRAMES = 5
+LONGEST_STEP = 2.0  # seconds
+
+
+class Cadence(NamedTuple):
+    """The detector ran on `frames`, which are about `step` apart. That is 2.5 at 12 of 30 frames a second."""
+
+    frames: np.ndarray
+    step: float
+
+    @classmethod
+    def of(cls, detections: BoxTable, video: Video) -> Self | None:
+        """None unless no two frames in a row have detections."""
+        seen = np.unique(detections.frames)
+        gaps = np.diff(seen)
+        if len(seen) < FEWEST_FRAMES or not 1 < gaps.min() <= LONGEST_STEP * video.fps:
+            return None
+        step = float(gaps[gaps <= gaps.min() + 1].mean())
+        ticks = np.append(0, np.cumsum(np.round(gaps / step)))
+        return cls(np.interp(np.arange(ticks[-1] + 1), ticks, seen).round().astype(np.int64), step)
+
+    def slowed(self, detections: BoxTable, video: Video) -> tuple[BoxTable, Video]:
+        slow = video._replace(fps=video.fps / self.step, length=len(self.frames))
+        return detections.replace(frames=np.searchsorted(self.frames, detections.frames)), slow
+
+    def restored(self, table: BoxTable) -> BoxTable:
+        """Back on the video's own clock."""
+        return table.replace(frames=self.frames[table.frames])
+
+    def filled(self, tracks: BoxTable) -> BoxTable:
+        """`restored`, with straight lines through the frames that the detector skipped."""
+        whole = Tracklets.of(tracks)
+        runs = whole.cut(np.diff(whole.table.frames, prepend=0) > 1)
+        lines = interpolate(runs._replace(table=self.restored(runs.table)))
+        return lines.replace(ids=np.unique(tracks.ids)[whole.table.ids[runs.first]][lines.ids])
