@@ -7,8 +7,8 @@ import numpy as np
 from peers import cython_bytetrack
 
 from stpp_jax import checkpoint, pipeline, runtime
-from stpp_jax.threads import in_parallel
 from stpp_jax.online import track_online
+from stpp_jax.threads import in_parallel
 from tracking.files import mot
 from tracking.files.sequences import GROUND_TRUTH, find_sequences, read_sequence
 from tracking.linking.tracklets import Tracklets

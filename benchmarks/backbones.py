@@ -50,7 +50,9 @@ def milliseconds_a_crop(name):
 def accuracy(name, examples, folder):
     """AP for boxes that are off a person, and for pairs of crops that show the same one."""
     settings = Settings().changed(backbone=name, look_crops=2400, look_steps=800)
-    taught, unseen = ([crops_of(e, settings, folder) for e in examples if shows(e, HELD_OUT) == held] for held in (False, True))
+    taught, unseen = (
+        [crops_of(e, settings, folder) for e in examples if shows(e, HELD_OUT) == held] for held in (False, True)
+    )
     params = fit(look_task(taught, settings), settings.training, folder / name)
     (features, colours, _), labels = jax.tree.map(lambda *columns: np.concatenate(columns, dtype=np.float32), *unseen)
     verdicts = np.asarray(forward(SecondLook(), params["head"], features))[labels.weight > 0, PERSON]

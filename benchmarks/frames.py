@@ -85,7 +85,9 @@ def peer_rows(model, sequence, seen):
         unseen = a[~vectors[a.sources].any(axis=1)]
         vectors[unseen.sources] = eyes.look(crops(picture, unseen.boxes, eyes.settings.crop_height))[1]
         rows_a, rows_b = (np.column_stack([table.boxes, table.scores]) for table in (a, b))
-        found.append((botsort(rows_a, picture), plain(rows_a, vectors[a.sources]), filtered(rows_b, vectors[b.sources])))
+        found.append(
+            (botsort(rows_a, picture), plain(rows_a, vectors[a.sources]), filtered(rows_b, vectors[b.sources]))
+        )
     for name, each in zip(("BoT-SORT", "Deep SORT", "Deep SORT, filtered"), zip(*found, strict=True), strict=True):
         rows = np.concatenate(each)
         yield name, BoxTable.of(np.repeat(np.arange(video.length), list(map(len, each))), rows[:, :4], ids=rows[:, 4])
@@ -98,7 +100,9 @@ def variants(model, sequence, seen, groups):
     if "cues" in groups:
         yield "online, boxes", track_online(model, sequence.detections, sequence.video)
         options = USES | {f"cues: {cues}": {"cues": cues, "sightings": False} for cues in CUES}
-        yield from ((f"online, {name}", online(model.changed(**o), seen, sequence.frames)) for name, o in options.items())
+        yield from (
+            (f"online, {name}", online(model.changed(**o), seen, sequence.frames)) for name, o in options.items()
+        )
     if "peers" in groups:
         yield from peer_rows(model, sequence, seen)
 
@@ -109,7 +113,9 @@ def pair_verdicts(model, seen, truth):
     cases = cases_of(scene, model.settings, np.random.default_rng(0), seen.video.ground)[0]
     rows = ~cases.contested & (cases.encounters.clarity > 0).all(axis=1)
     readings = read_cues(model.settings, cues, cases.encounters._make(column[rows] for column in cases.encounters))
-    return {name: verdict_of(cues[name], reading).argmax(axis=1) == cases.same[rows] for name, reading in readings.items()}
+    return {
+        name: verdict_of(cues[name], reading).argmax(axis=1) == cases.same[rows] for name, reading in readings.items()
+    }
 
 
 def measure(folder, models, groups, world):
@@ -117,7 +123,9 @@ def measure(folder, models, groups, world):
     model, truth, length = unseen_by(models, sequence.name), read_truth(folder, sequence), sequence.video.length
     ground = read_calibration(find_calibration(folder), sequence.video[:2]) if world else None
     sequence = sequence._replace(video=sequence.video._replace(ground=ground))
-    seen = next(survey(model, sequence.detections, sequence.video, sequence.frames.read(), [Window(0, 0, length, length)]))
+    seen = next(
+        survey(model, sequence.detections, sequence.video, sequence.frames.read(), [Window(0, 0, length, length)])
+    )
 
     def score(tracks):
         if not ground:

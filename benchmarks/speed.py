@@ -94,7 +94,7 @@ def command(mot17):
 
 
 def frames(mot17):
-    """The 1080p sequence with the most boxes that has frames, and for memory the same many times over, as a video file."""
+    """The busiest 1080p sequence that has frames, and the same many times over as a video file."""
     sequences = [s for s in map(read_sequence, find_sequences(mot17)) if s.frames and s.video.height == 1080]
     busiest = max(sequences, key=lambda sequence: len(sequence.detections) / sequence.video.length)
     video, table = busiest.video, busiest.detections
@@ -102,7 +102,9 @@ def frames(mot17):
         track, short, long = (STPP, "track", f"--output_dir={folder}"), Path(folder, "short.mp4"), Path(folder, "long")
         write_video(short, busiest.frames.read(), video[:2], video.fps)
         repeats = [table.replace(frames=table.frames + k * video.length) for k in range(REPEATS)]
-        write_sequence(long, Sequence("long", video._replace(length=REPEATS * video.length), BoxTable.concatenate(repeats)))
+        write_sequence(
+            long, Sequence("long", video._replace(length=REPEATS * video.length), BoxTable.concatenate(repeats))
+        )
         repeat_video(short, long / "video.mp4")
         images = f"--data_dir={mot17 / busiest.name}"
         for name, length, *flags in (
@@ -112,7 +114,9 @@ def frames(mot17):
             ("offline from H.264", REPEATS * video.length, f"--data_dir={long}"),
         ):
             seconds, memory = run(*track, *flags)
-            print(f"{busiest.name}, {name}: {length} frames, {length / seconds:.1f} a second, {memory:.1f} GB", flush=True)
+            print(
+                f"{busiest.name}, {name}: {length} frames, {length / seconds:.1f} a second, {memory:.1f} GB", flush=True
+            )
 
 
 def repeat_video(source, target):
@@ -161,7 +165,7 @@ def endless(_):
 
 
 if __name__ == "__main__":
-    works = {work.__name__: work for work in (live, command, growth, hours, endless)}
+    works = {work.__name__: work for work in (live, command, frames, growth, hours, endless)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mot17", type=Path, help="the folder MOT17/train")
     parser.add_argument(

@@ -9,10 +9,11 @@ import contextlib
 import functools
 import hashlib
 import json
-import re
 import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import jax
 import orbax.checkpoint as ocp
@@ -23,26 +24,27 @@ from tracking.errors import InputError
 from tracking.files.atomic import write_text
 
 FORMAT = 1
+SPARE_BYTES = 1 << 20
 MANIFEST = "checkpoint.json"
 TRAINING = "training.json"
 SHIPPED = Path(__file__).with_name("shipped")
 
 
 @contextlib.contextmanager
-def saving(folder: Path) -> Iterator[None]:
-    """Orbax reports a full disk as a ValueError of many lines."""
+def saving(folder: Path, tree: Any) -> Iterator[None]:
+    """Around a save of `tree`. The room is tried first: on a full disk, Orbax's threads print pages of tracebacks."""
     try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder) as trial:
+            trial.writelines(bytes(size) for size in (SPARE_BYTES, *(leaf.nbytes for leaf in jax.tree.leaves(tree))))
         yield
-    except ValueError as error:
-        cause = re.search(r"OS error \d+: \w+ ([\w ]+)", str(error))
-        raise InputError(
-            f"cannot save in {folder}: {cause[1] if cause else str(error).splitlines()[0][:200]}"
-        ) from error
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot save in {folder}: {str(error).splitlines()[0][:200]}") from error
 
 
 def write_weights(folder: Path, weights: Params) -> None:
     """The folder appears whole or not at all."""
-    with saving(folder.parent):
+    with saving(folder.parent, weights):
         ocp.PyTreeCheckpointer().save(folder.resolve(), jax.device_get(weights), force=True)
     for receipt in folder.glob("commit_success.txt"):
         receipt.write_text("")  # Orbax notes the full path there, and checkpoints get shared

@@ -2,11 +2,13 @@ import os
 import subprocess
 import sys
 
+import cv2
 import pytest
 
 from stpp_jax import runtime
 from tracking.files import mot
 from tracking.files.sequences import write_sequence
+from tracking.frames import drawing
 from tracking.synthetic import street_scene
 
 os.environ["JAX_NUM_CPU_DEVICES"] = "1"  # the commands then add in the same order as this process
@@ -27,11 +29,20 @@ def shipped():
 
 
 @pytest.fixture(scope="session")
-def write_scene():
-    def write(folder, seed=0, length=60):
+def pictures_of():
+    """Draws the frames of a synthetic scene, from its video and ground truth."""
+    return lambda video, truth: [drawing.street(video, truth[rows]) for rows in truth.frame_slices(video.length)]
+
+
+@pytest.fixture(scope="session")
+def write_scene(pictures_of):
+    def write(folder, seed=0, length=60, frames=False):
         sequence, truth = street_scene(seed, length)
         write_sequence(folder, sequence._replace(name=folder.name))
         mot.write_boxes(folder / "gt/gt.txt", truth)
+        for number, picture in enumerate(pictures_of(sequence.video, truth) if frames else (), 1):
+            (folder / "img1").mkdir(exist_ok=True)
+            cv2.imwrite(str(folder / f"img1/{number:06d}.jpg"), picture)
         return folder
 
     return write
@@ -53,4 +64,6 @@ def stpp():
 def tiny():
     """Options that train every part in seconds."""
     sizes = {"grid_height": 4, "grid_width": 6, "channels": 4, "motion_units": 2, "batch_size": 4, "clip_length": 2}
+    sizes |= {"crop_height": 32, "look_size": 8, "cue_units": 4}
+    sizes |= {"look_crops": 200, "look_steps": 10, "second_steps": 10, "cue_steps": 10}
     return sizes | {"copies": 3, "mark_steps": 30, "process_steps": 12, "link_steps": 20, "polish_steps": 20}

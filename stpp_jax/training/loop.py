@@ -137,7 +137,7 @@ def fit(task: Task, settings: TrainingSettings, folder: Path) -> Params:
             bar.set_postfix(loss=f"{row['loss']:.4f}")
             # Hosts must save together, and their clocks differ.
             if last or jax.process_count() > 1 or time.monotonic() - saved_at >= settings.save_every:
-                with saving(folder):
+                with saving(folder, progress):
                     saves.save(step, args=ocp.args.StandardSave(progress))
                 saved_at = time.monotonic()
     return jax.device_get(progress.params)

@@ -15,7 +15,7 @@ def one_line_error(result, cause):
     assert cause in result.stderr and len(result.stderr.splitlines()) == 1, result.stderr
 
 
-@pytest.mark.parametrize("command", ["demo", "track", "filter", "evaluate", "train", "crossval"])
+@pytest.mark.parametrize("command", ["demo", "track", "filter", "evaluate", "report", "train", "crossval"])
 def test_help_lists_the_flags_without_loading_the_library(stpp, command):
     result = subprocess.run(
         [sys.executable, "-X", "importtime", LAUNCH / f"{command}.py", "--help"], capture_output=True, text=True
@@ -79,8 +79,10 @@ def test_processes_share_the_sequences(stpp, tmp_path, write_scene):
     [
         (["dance"], "no command 'dance'"),
         (["track", "--data_dir=nowhere", "--output_dir=out"], "nowhere does not exist"),
-        (["track", "--data_dir=.", "--output_dir=out", "--checkpoint=nowhere"], "not a checkpoint"),
-        (["track", "--data_dir=.", "--output_dir=out", "--start_score=7"], "start_score is 7"),
+        (["demo", "--checkpoint=nowhere"], "not a checkpoint"),
+        (["crossval", "--data_root=.", "--output_dir=out", "--start_score=7"], "start_score is 7"),
+        (["track"], "either --data_dir or --detections"),
+        (["track", "--detections=x", "--image_size=big"], "--image_size takes whole numbers"),
         (["track", "--colour=red"], "colour"),
         (["evaluate", "--data_dir=."], "--results_dir is required"),
         (["train", "--flagfile=nowhere.cfg"], "nowhere.cfg"),

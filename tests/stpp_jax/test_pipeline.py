@@ -19,7 +19,7 @@ def score(tracks, truth):
 
 
 def test_the_filter_helps_on_the_scene(shipped, scene):
-    (_, video, table, _), truth = scene
+    (_, video, table, *_), truth = scene
     filtered, plain = (score(pipeline.track(shipped, table, video, filter), truth) for filter in (True, False))
     assert filtered["MOTA"] > max(plain["MOTA"], 80)
     assert filtered["IDF1"] > 80
@@ -29,12 +29,12 @@ def test_the_filter_helps_on_the_scene(shipped, scene):
     "options", [{"linker": "density_peaks"}, {"linker": "softassign"}, {"rating": "ratio"}, {"backward": False}]
 )
 def test_the_variants_track_too(shipped, scene, options):
-    (_, video, table, _), truth = scene
+    (_, video, table, *_), truth = scene
     assert score(pipeline.track(shipped.changed(**options), table, video), truth)["MOTA"] > 50
 
 
 def test_the_units_of_scores_and_pixels_do_not_matter(shipped, scene):
-    _, video, table, _ = scene[0]
+    _, video, table, *_ = scene[0]
     plain = pipeline.track(shipped, table, video)
     scaled = pipeline.track(
         shipped,
@@ -49,7 +49,7 @@ def test_the_units_of_scores_and_pixels_do_not_matter(shipped, scene):
     "rescore", [np.ones_like, np.zeros_like, lambda s: 1.0 * (s > 0.6), lambda s: 5 * s - 2, np.log]
 )
 def test_any_kind_of_score_will_do(shipped, scene, rescore):
-    (_, video, table, _), truth = scene
+    (_, video, table, *_), truth = scene
     assert score(pipeline.track(shipped, table.replace(scores=rescore(table.scores)), video), truth)["MOTA"] > 65
 
 
@@ -72,7 +72,7 @@ def test_odd_sequences_give_sound_tracks(name):
 
 
 def test_identities_carry_across_windows(shipped, monkeypatch):
-    (_, video, table, _), truth = street_scene(seed=2, length=600)
+    (_, video, table, *_), truth = street_scene(seed=2, length=600)
     whole = score(pipeline.track(shipped, table, video), truth)
     monkeypatch.setattr(windows, "WINDOW_BOXES", 100)
     monkeypatch.setattr(windows, "MARGIN_SECONDS", 3.0)

@@ -3,9 +3,9 @@ import pytest
 import supervision
 
 from stpp_jax import InputError, Tracker
+from stpp_jax.online import track_online
 from stpp_jax.process.live import LiveRater
 from stpp_jax.process.passes import rate
-from stpp_jax.tracker import track_online
 from tracking.metrics.benchmark import figures, tally
 
 SIZE = (960, 540)
@@ -186,8 +186,8 @@ def test_a_crowd_compiles_nothing_and_the_state_stays_small(new, tmp_path):
 
 
 def test_live_ratings_are_those_of_the_forward_pass(shipped, scene):
-    _, video, table, _ = scene[0]
-    rater = LiveRater(shipped, video, "cpu")
+    _, video, table, *_ = scene[0]
+    rater = LiveRater(shipped, video, None)
     live = [
         rater.rate(table.boxes[rows], table.scores[rows], table.classes[rows], 1 / 25)
         for rows in table.frame_slices(100)
@@ -196,7 +196,7 @@ def test_live_ratings_are_those_of_the_forward_pass(shipped, scene):
 
 
 def test_online_mode_never_looks_ahead(shipped, scene):
-    (_, video, table, _), truth = scene
+    (_, video, table, *_), truth = scene
     whole, short = (
         track_online(shipped, table, video),
         track_online(shipped, table[table.frames < 60], video._replace(length=60)),

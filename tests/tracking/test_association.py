@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tracking.association import motion
-from tracking.association.core import Associator, step
+from tracking.association.core import Associator, Frame, step
 from tracking.association.sequence import associate
 from tracking.association.state import AGILITY, BOX_NOISE
 from tracking.boxes import to_points
@@ -16,7 +16,7 @@ RIGHT = np.array([1.0, 0, 1, 0])
 
 def feed(associator, boxes, scores=1.0):
     scores = np.full(len(boxes), scores)
-    return associator.step(np.reshape(boxes, (-1, 4)), scores, scores, np.zeros(len(boxes), int), 1 / 30)
+    return associator.step(Frame(np.reshape(boxes, (-1, 4)), scores, scores, np.zeros(len(boxes), int), 1 / 30))
 
 
 def test_the_filter_is_the_textbook_one():
@@ -76,8 +76,8 @@ def test_appearance_tells_a_rebound_from_a_crossing():
     boxes = np.stack([BOX - xs[:, None] * RIGHT, BOX + xs[:, None] * RIGHT], axis=1)
     table, video = BoxTable.of(np.arange(120) // 2, boxes), Video(640, 480, 30, 60)
     blind, seeing = (
-        associate(table, video, AssociationSettings(), table.scores, looks)[0]
-        for looks in (None, np.tile(np.eye(2), (60, 1)))
+        associate(table.replace(embeddings=looks), video, AssociationSettings(), table.scores)[0]
+        for looks in (table.embeddings, np.tile(np.eye(2), (60, 1)))
     )
     assert blind.ids[-2:].tolist() == [1, 0]
     assert seeing.ids.tolist() == [0, 1] * 60

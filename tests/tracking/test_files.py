@@ -24,6 +24,11 @@ FORMS = {
     "trailing commas": CLEAN.replace(",-1,-1,-1", ",,"),
     "unsorted": "".join(CLEAN.splitlines(keepends=True)[::-1]),
     "float frames": CLEAN.replace("1,-1,10", "1.0,-1,10").replace("\n3,", "\n3.000e+00,"),
+    "ragged ends": CLEAN.replace("0.5,-1,-1,-1", "0.5,person"),
+    "corners": "Frame,X1,Y1,X2,Y2,Conf\n1,10.5,20,40.5,80,0.9\n1,50,20,80,80,0.5\n3,12,21,42,81,0.8\n",
+    "centres": "score;frame;cx;cy;w;h\n0,9;1;25,5;50;30;60\n0,5;1;65;50;30;60\n0,8;3;27;51;30;60\n",
+    "our own table": "frame,seconds,id,class,left,top,width,height,score,interpolated\n"
+    "1,0,1,0,10.5,20,30,60,0.9,0\n1,0,2,0,50,20,30,60,0.5,0\n3,0.08,1,0,12,21,30,60,0.8,0\n",
     "empty box": CLEAN + "2,-1,5,5,0,10,0.9,-1,-1,-1\n",
 }
 
@@ -82,8 +87,8 @@ def test_a_first_row_without_a_score_does_not_cost_the_others_theirs(tmp_path):
     [
         (CLEAN.encode("utf-16"), "UTF-8"),
         ("hello\n", "line 1"),
-        ("frame,id,x1,y1,x2,y2,score\n" + CLEAN, "x2"),
-        ("# id,frame,x,y,w,h\n" + CLEAN, "column 1"),
+        ("id,time,x,y,w,h\n" + CLEAN, "id in column 1, but no column that is called frame"),
+        ("frame,id,x1,y1,x2,high,score\n" + CLEAN, "no column that is called height"),
         (CLEAN.replace(".", ","), "decimal commas"),
         ("1,-1,1,1,1,1\n" * 5000, "4,096 boxes"),
     ],
@@ -121,7 +126,7 @@ def test_an_identity_may_not_repeat_in_a_frame(tmp_path):
 
 def test_sequence_info_in_any_letter_case(tmp_path):
     (tmp_path / "SeqInfo.INI").write_text("\ufeff" + INFO.upper().replace("=", " = "))
-    assert read_video_info(tmp_path) == (640, 480, 25, 5)
+    assert read_video_info(tmp_path)[:4] == (640, 480, 25, 5)
 
 
 @pytest.mark.parametrize(
@@ -138,7 +143,7 @@ def test_a_folder_is_one_sequence_or_several(tmp_path, write_scene):
     folders = [write_scene(tmp_path / name) for name in "ab"]
     assert find_sequences(tmp_path) == folders
     assert find_sequences(folders[0]) == folders[:1]
-    assert read_sequence(folders[0]).video == (960, 540, 25, 60)
+    assert read_sequence(folders[0]).video[:4] == (960, 540, 25, 60)
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

@@ -14,7 +14,7 @@ from tracking.metrics.benchmark import figures, tally
 from tracking.polish.timeline import interpolate, smooth
 from tracking.scores import calibrated
 from tracking.settings import AssociationSettings, LinkingSettings
-from tracking.table import BoxTable
+from tracking.table import BoxTable, Video
 from tracking.tracklet_tracker import baseline_tracker, density_peak_tracker
 
 
@@ -73,9 +73,10 @@ def test_whole_tracklets_follow_a_crossing_that_terminal_boxes_miss():
 
 def test_appearance_can_forbid_a_link():
     tracklets = walkers((0, 9, 0, 1), (12, 21, 0, 1))
-    tracklets = Tracklets.of(tracklets.table.replace(sources=np.arange(20)))
-    assert tracklet_similarity(tracklets, 30, 2, np.ones((20, 2)))[1] > 0.9
-    assert tracklet_similarity(tracklets, 30, 2, np.eye(2).repeat(10, axis=0))[1] == 0
+    looks = np.ones((20, 2)), np.eye(2).repeat(10, axis=0), np.zeros((20, 2))
+    alike, unlike, unseen = (Tracklets.of(tracklets.table.replace(embeddings=each)) for each in looks)
+    assert tracklet_similarity(alike, 30, 2)[1] > 0.9 and tracklet_similarity(unlike, 30, 2)[1] == 0
+    assert tracklet_similarity(unseen, 30, 2)[1] == tracklet_similarity(tracklets, 30, 2)[1]
 
 
 def test_lines_recover_the_speed():
@@ -117,7 +118,8 @@ def test_the_camera_path_is_found_from_the_boxes(shake):
     steps = rng.normal(0, shake, (99, 2))
     path = np.vstack([[0, 0], np.cumsum(steps - steps.mean(axis=0), axis=0)])
     table = table.replace(boxes=table.boxes + np.tile(path[table.frames] + rng.normal(0, 0.5, (1000, 2)), 2))
-    assert np.diff(camera_path(Tracklets.of(table), 100), axis=0) == pytest.approx(np.diff(path, axis=0), abs=1)
+    found = camera_path(Tracklets.of(table), Video(640, 480, 30, 100))
+    assert np.diff(found[:, 1]) == pytest.approx(np.diff(path @ [1, 1j]), abs=1.2)
 
 
 def test_the_papers_trackers_track_the_scene(scene):

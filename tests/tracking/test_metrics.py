@@ -24,7 +24,7 @@ def test_one_switch_and_one_miss_worked_out_on_paper():
     assert found["MOTA"] == pytest.approx(60)
     assert found["IDF1"] == pytest.approx(100 * 6 / 9)
     assert found["HOTA"] == pytest.approx(100 * np.sqrt(4 / 5 * (3 * 3 / 5 + 1 / 5) / 4))
-    assert mismatched(tracks, truth, 5).tolist() == [False, False, False, True]
+    assert mismatched(tracks, truth).tolist() == [False, False, False, True]
 
 
 def test_no_tracks_miss_everything():
@@ -84,7 +84,7 @@ def test_the_package_imports_neither_jax_nor_opencv():
     script = """
 import pkgutil, sys, tracking
 for module in pkgutil.walk_packages(tracking.__path__, "tracking."):
-    if module.name != "tracking.drawing":
+    if not module.name.startswith("tracking.frames."):
         __import__(module.name)
 print([name for name in ("jax", "stpp_jax", "cv2", "tracking.polish.timeline") if name in sys.modules])
 """

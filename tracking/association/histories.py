@@ -24,7 +24,7 @@ SAMPLE = np.dtype(
     [
         ("time", "f8"),
         ("place", "c16"),  # x + iy: pixels of the box's centre, or metres of its feet
-        ("unit", "c16"),  # a body height in that frame, towards the right as the camera sees it. 0 for no sample
+        ("unit", "c16"),  # a body height across the view, such that i times it leads nearer. 0 for no sample
         ("crowd", "f4", CELLS[0] * CELLS[1]),
     ]
 )

@@ -15,7 +15,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield scratch
         scratch.replace(path)
     except OSError as error:
-        if error.filename in (None, str(scratch)):  # a full disk names no file
+        if error.errno and error.filename in (None, str(scratch)):  # a full disk names no file
             raise OSError(error.errno, error.strerror, str(path)) from error
         raise
     finally:
