@@ -85,7 +85,7 @@ def define_inputs() -> Callable[[], "list[Source]"]:
     video = define("video", help="The video file, or the folder of numbered images, that --detections came from.")
     size = define("image_size", help="WIDTHxHEIGHT in pixels, where neither seqinfo.ini nor the video gives it.")
     fps = flags.DEFINE_float("fps", None, "The video's frames a second, likewise.", module_name=sys.argv[0])
-    classes = flags.DEFINE_list("classes", None, "The numbers of the classes to keep.", module_name=sys.argv[0])
+    classes = flags.DEFINE_list("classes", [], "The numbers of the classes to keep.", module_name=sys.argv[0])
     text = "The detections' frames 1, 2, ... are the video's frames n, 2n, ..., as with YOLO's vid_stride."
     every = flags.DEFINE_integer("every", None, text, lower_bound=1, module_name=sys.argv[0])
     frames = define_frames()
@@ -98,9 +98,10 @@ def define_inputs() -> Callable[[], "list[Source]"]:
             raise InputError("give either --data_dir or --detections")
         if video.value and not detections.value:
             raise InputError("--video goes with --detections: a sequence's video belongs in its folder")
-        sides = size.value and _numbers(size.name, re.split(r"[x×, ]+", size.value.strip().lower()))
-        kept = classes.value and _numbers(classes.name, classes.value)
-        hints = Hints(frames.value, fps.value, sides, kept, every.value)
+        sides = re.findall(r"[^x×, ]+", (size.value or "").lower())
+        hints = Hints(
+            frames.value, fps.value, _numbers(size.name, sides), _numbers(classes.name, classes.value), every.value
+        )
         if data_dir.value:
             return folder_sources(Path(data_dir.value).expanduser(), hints)
         footage = Path(video.value).expanduser() if video.value else None
@@ -111,7 +112,7 @@ def define_inputs() -> Callable[[], "list[Source]"]:
 
 def _numbers(flag: str, words: list[str]) -> Any:
     try:
-        return tuple(map(int, words))
+        return tuple(map(int, words)) or None
     except ValueError:
         raise InputError(f"--{flag} takes whole numbers, and not {' '.join(words)!r} (see --help)") from None
 

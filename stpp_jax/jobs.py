@@ -2,10 +2,10 @@
 
 import sys
 import warnings
-import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 from tqdm import tqdm
@@ -52,36 +52,28 @@ def track_sources(model: Model, sources: list[Source], output_dir: Path, job: Tr
     outputs = [output_dir / f"{source.name}{suffix}" for source in sources for suffix in suffixes]
     protect(sources, outputs, job.calibration)
 
-    def work(source: Source) -> None:
-        sequence = _calibrated(source, job.calibration) if job.world or job.calibration else source.read()
-        track = track_online if job.online else pipeline.track
-        tracks = track(model, sequence.detections, sequence.video, job.filter, pictures_of(sequence, model))
-        positions = None
-        if ground := sequence.video.ground:
-            tracks = tracks[on_the_ground(tracks, ground)]
-            positions = (
-                ground.positions(feet(tracks.boxes))
-                if job.online
-                else ground_positions(tracks, ground, sequence.video.fps)
-            )
-        mot.write_boxes(output_dir / f"{source.name}.txt", tracks, sequence.first_frame, positions)
-        if job.csv:
-            mot.write_csv(
-                output_dir / f"{source.name}.csv", tracks, sequence.first_frame, sequence.video.fps, positions
-            )
-        if job.annotate:
-            from stpp_jax.films import film
-
-            film(output_dir / f"{source.name}.mp4", sequence, tracks, FILM_SIDE)
-
-    work_through(sources[job.shard :: job.shard_count], work)
+    work_through(sources[job.shard :: job.shard_count], lambda source: _track_source(model, source, output_dir, job))
     if job.zip:
-        with (
-            replacing(output_dir / SUBMISSION) as scratch,
-            zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive,
-        ):
+        with replacing(output_dir / SUBMISSION) as scratch, ZipFile(scratch, "w", ZIP_DEFLATED) as archive:
             for source in sources:
                 archive.write(output_dir / f"{source.name}.txt", f"{source.name}.txt")
+
+
+def _track_source(model: Model, source: Source, output_dir: Path, job: TrackJob) -> None:
+    sequence = _calibrated(source, job.calibration) if job.world or job.calibration else source.read()
+    video, first_frame, positions = sequence.video, sequence.first_frame, None
+    track = track_online if job.online else pipeline.track
+    tracks = track(model, sequence.detections, video, job.filter, _pictures_of(sequence, model))
+    if ground := video.ground:
+        tracks = tracks[on_the_ground(tracks, ground)]
+        positions = ground.positions(feet(tracks.boxes)) if job.online else ground_positions(tracks, ground, video.fps)
+    mot.write_boxes(output_dir / f"{source.name}.txt", tracks, first_frame, positions)
+    if job.csv:
+        mot.write_csv(output_dir / f"{source.name}.csv", tracks, first_frame, video.fps, positions)
+    if job.annotate:
+        from stpp_jax.films import film
+
+        film(output_dir / f"{source.name}.mp4", sequence, tracks, FILM_SIDE)
 
 
 def filter_sources(model: Model, sources: list[Source], output_dir: Path) -> None:
@@ -96,7 +88,7 @@ def filter_sources(model: Model, sources: list[Source], output_dir: Path) -> Non
 
     def work(source: Source) -> None:
         sequence = source.read()
-        cleaned = pipeline.filter_detections(model, sequence.detections, sequence.video, pictures_of(sequence, model))
+        cleaned = pipeline.filter_detections(model, sequence.detections, sequence.video, _pictures_of(sequence, model))
         write_sequence(output_dir / source.name, sequence._replace(detections=cleaned))
 
     work_through(sources, work)
@@ -113,7 +105,7 @@ def _calibrated(source: Source, path: Path | None) -> Sequence:
     return sequence._replace(video=sequence.video._replace(ground=ground), detections=detections[standing])
 
 
-def pictures_of(sequence: Sequence, model: Model) -> pipeline.Pictures | None:
+def _pictures_of(sequence: Sequence, model: Model) -> pipeline.Pictures | None:
     """A reader that shows its progress, if the sequence has frames and the model has a use for them."""
     if not (frames := sequence.frames):
         return None
@@ -122,9 +114,8 @@ def pictures_of(sequence: Sequence, model: Model) -> pipeline.Pictures | None:
         return None
 
     def read(numbers: Iterable[int]) -> Iterator[np.ndarray]:
-        yield from tqdm(
-            frames.read(numbers), sequence.name, frames.video.length, unit="frame", disable=None, leave=False
-        )
+        bar = tqdm(frames.read(numbers), sequence.name, frames.video.length, unit="frame", disable=None, leave=False)
+        return iter(bar)
 
     return read
 

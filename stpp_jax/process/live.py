@@ -61,7 +61,8 @@ class LiveRater:
         scenery: np.ndarray | None = None,
     ) -> np.ndarray:
         """(N, RATING_SIZE) for (N, 4) usable boxes, `dt` seconds after the last frame. A picture gives the last two."""
-        count, size, sights = len(boxes), self.video[:2], ()
+        count, size = len(boxes), self.video[:2]
+        sights: tuple = ()
         if move is not None:
             sights = unit_moves(move[None], *size), None if scenery is None else scenery[None]
             if True not in self.programs:

@@ -11,7 +11,7 @@ from flax import linen as nn
 from stpp_jax.cues.integrator import Integrator, read_cues
 from stpp_jax.cues.kinds import Reading, cue_called, cue_names
 from stpp_jax.layers import forward
-from stpp_jax.model import Model, Params
+from stpp_jax.model import Array, Model, Params
 from stpp_jax.settings import Settings
 from stpp_jax.training.encounters import Cases
 from stpp_jax.training.loop import Carry, Task
@@ -71,7 +71,7 @@ def integrator_task(material: list[Cases], model: Model) -> Task:
     def batch(step: int) -> tuple[Cases, np.ndarray]:
         return batches(step), np.random.default_rng([training.seed, step, 1]).random((BATCH_PAIRS, len(cues))) < 0.55
 
-    def inputs(params: Params, cases: Cases, heard: jax.Array) -> tuple:
+    def inputs(params: Params, cases: Cases, heard: Array) -> tuple:
         readings = read_cues(settings, params.get("cues", cues), cases.encounters).values()
         features = [reading.features * heard[:, k, None, None] for k, reading in enumerate(readings)]
         return features, cases.gains, cases.encounters.seconds[:, -1]

@@ -18,17 +18,19 @@ from tracking.association.sequence import steps
 from tracking.metrics.matching import counted
 from tracking.world.ground import PERSON_HEIGHT, Ground
 
-USUAL_SHARE = 0.03  # of the pairs that the core is sure about. Those in doubt are all kept
-RANDOM_SHARE = 0.04
+USUAL_SHARE = 0.03  # of the candidates are kept, and more of those that are close calls or of a lost track
+RANDOM_SHARE = 0.04  # of the true pairs are kept besides, each with a false one
+LOST_SECONDS = 0.2
 VOTERS = 15  # a track is whoever most of its last so many boxes were
 
 
 class Cases(NamedTuple):
+    """Those that are not `contested` follow the paper: a track's true next box, and any other of that frame."""
+
     encounters: Encounters
     gains: Array  # (P,) the core's own
     same: Array  # (P,)
-    contested: Array  # (P,) 1 for a candidate of the core. The others are, in equal numbers, a track's true next box
-    # and any other box of that frame, which is how the paper draws them
+    contested: Array  # (P,) 1 for a candidate of the core.
 
 
 class _Witness:
@@ -42,17 +44,14 @@ class _Witness:
 
     def costs(self, associator: Associator, frame: Frame) -> np.ndarray:
         self.boxes, people = self.histories.advance(frame), self.identities[self.start :][: len(frame.boxes)]
-        owners = np.array(
-            [max(votes, key=votes.count) for votes in map(self.votes.__getitem__, associator.tracks["serial"])]
-        )
+        votes = [self.votes[serial] for serial in associator.tracks["serial"]]
+        owners = np.array([max(each, key=each.count) for each in votes])
         pairs, gains = associator.candidates(frame, ALLOWANCE)
-        lost = associator.tracks["undetected"][pairs[:, 0]] > 0.2
-        kept = self.rng.random(len(pairs)) < USUAL_SHARE + np.exp(-np.square(gains / 4)) / 4 + lost / 4
+        doubt = np.exp(-np.square(gains / 4)) + (associator.tracks["undetected"][pairs[:, 0]] > LOST_SECONDS)
+        kept = self.rng.random(len(pairs)) < USUAL_SHARE + doubt / 4
         true = np.argwhere((owners[:, None] == people) & (people >= 0) & (len(people) > 1))
-        true = true[self.rng.random(len(true)) < RANDOM_SHARE]
-        false = np.column_stack(
-            [true[:, 0], (true[:, 1] + self.rng.integers(1, max(len(people), 2), len(true))) % max(len(people), 1)]
-        )
+        true, count = true[self.rng.random(len(true)) < RANDOM_SHARE], max(len(people), 2)
+        false = np.column_stack([true[:, 0], (true[:, 1] + self.rng.integers(1, count, len(true))) % count])
         pairs, gains = np.concatenate([pairs[kept], true, false]), np.pad(gains[kept], (0, 2 * len(true)))
         a, b = owners[pairs[:, 0]], people[pairs[:, 1]]
         # Whether a false box carries a false track on matters to nobody.

@@ -1,6 +1,7 @@
 """Training the second look and the Siamese network, which share a backbone."""
 
 import functools
+import math
 from pathlib import Path
 from typing import Any
 
@@ -118,10 +119,12 @@ def look_task(crops: list[Crops], settings: Settings) -> Task:
     if training.tune_backbone:
         params["backbone"], paces["backbone"] = imagenet_weights(networks.backbone_of(vision)), BACKBONE_PACE
 
+    crop_count, pair_count = (math.lcm(count, jax.device_count()) for count in (BATCH_CROPS, BATCH_PAIRS))
+
     def batch(step: int) -> Any:
         rng = np.random.default_rng([training.seed, step])
-        rows, (trios, same) = rng.integers(len(videos), size=BATCH_CROPS), triplets.draw(rng, BATCH_PAIRS)
-        kept = (rng.random((BATCH_CROPS, 1, 1, inputs[0].shape[-1])) > DROPOUT) / np.float32(1 - DROPOUT)
+        rows, (trios, same) = rng.integers(len(videos), size=crop_count), triplets.draw(rng, pair_count)
+        kept = (rng.random((crop_count, 1, 1, inputs[0].shape[-1])) > DROPOUT) / np.float32(1 - DROPOUT)
         return *jax.tree.map(lambda x: x[rows], (inputs, labels)), kept, [x[trios] for x in inputs], same
 
     return Task(params, functools.partial(_loss, vision), batch, training.look_steps, paces=paces, decay=DECAY)

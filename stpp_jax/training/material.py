@@ -74,7 +74,10 @@ class TrackMaterial:
     """Everything is made from `scenes` when a part first asks for it, with the weights that `model` has by then."""
 
     model: Model
-    scenes: list[Scene]
+
+    @functools.cached_property
+    def scenes(self) -> list[Scene]:
+        raise NotImplementedError
 
     @functools.cached_property
     def tracklets(self) -> list[tuple[Tracklets, Context]]:

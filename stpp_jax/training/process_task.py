@@ -47,7 +47,7 @@ class Clips:
     ) -> None:
         self.material, self.settings = list(zip(excerpts, marks, labels, strict=True)), settings
         counts = np.concatenate([np.bincount(excerpt.detections.frames) for excerpt in excerpts])
-        self.blank = next((0 * excerpt.video.scenery[0] for excerpt in excerpts if excerpt.video.scenery), None)
+        self.blank: Array = next((0 * excerpt.video.scenery[0] for excerpt in excerpts if excerpt.video.scenery), None)
         self.capacity = 8 * int(np.quantile(counts, 0.95) // 8 + 1)
 
     def __call__(self, step: int) -> Clip:

@@ -52,9 +52,9 @@ def train(
         so_far = model._replace(weights=model.weights | {"process": params})
         return {"validation_ap": precision_of([box_verdicts(so_far, example) for example in validation])}
 
-    # Without frames there is nothing to fine-tune the parts that read them on, and they stay as they are.
     for part in PARTS:
         if part not in parts:
+            # Fine-tuning without frames leaves the parts that read them as they are.
             if start and part in start.weights and part in PARTS[PARTS.index("look") :]:
                 model.weights[part] = start.weights[part]
             continue

@@ -53,4 +53,5 @@ class Watcher:
         verdicts, looks = (np.zeros((len(ready.chosen), size), np.float32) for size in sizes)
         if self.eyes:
             verdicts[ready.chosen], looks[ready.chosen] = self.eyes.look(ready.crops)
-        return Glimpse(ready.move, self.scenery and self.scenery.step(ready.picture, ready.dt), verdicts, looks)
+        scenery = self.scenery.step(ready.picture, ready.dt) if self.scenery else None
+        return Glimpse(ready.move, scenery, verdicts, looks)

@@ -1,5 +1,6 @@
 """The association core: predict, match, update, then end and start tracks."""
 
+import functools
 from collections import ChainMap
 from typing import NamedTuple, Protocol
 
@@ -82,7 +83,7 @@ class Associator:
     def step(self, frame: Frame) -> np.ndarray:
         """`step` on its own state, with the costs of its cues. Returns the tracks."""
         parts = [costs for each in self.cues if (costs := each.costs(self, frame)).size]
-        costs = np.sum(parts, axis=0, dtype=np.float64) if parts else NO_COSTS
+        costs = functools.reduce(np.add, parts).astype(np.float64) if parts else NO_COSTS
         self.count = step(self.room_for(len(frame.boxes)), self.count, self.scene, *frame[:5], costs)
         for each in self.cues:
             each.update(self.tracks, frame)

@@ -43,7 +43,7 @@ def _row(entry: Any) -> list[float]:
     frame = entry["image_id"]
     if isinstance(frame, str):
         frame = re.split(r"\D", re.sub(r"\.[A-Za-z]+$", "", frame))[-1]
-    left, top, width, height = entry["bbox"][:] if isinstance(entry["bbox"], list) else ()
+    left, top, width, height = entry["bbox"] if isinstance(entry["bbox"], list) else []
     return [
         float(value) for value in (frame, left, top, width, height, entry.get("score", 1), entry.get("category_id", 0))
     ]

@@ -94,7 +94,7 @@ def _columns(numbers: Numbers) -> dict[str, np.ndarray]:
 
 def _named(numbers: Numbers) -> dict[str, int]:
     """The column of each of HEADER_NAMES that the header has."""
-    header, named = numbers.header.strip().lower(), {}
+    header, named = numbers.header.strip().lower(), dict[str, int]()
     words = re.split(r"[,;|\t]" if re.search(r"[,;|\t]", header) else r"\s+", header)
     for column, word in reversed(list(enumerate(words[: numbers.values.shape[1]] if len(words) >= 5 else ()))):
         word = re.sub(r"[^a-z0-9]", "", word)

@@ -1,7 +1,7 @@
 """Rows of boxes from a file of any format, and the checks that they all go through."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from tracking.errors import InputError
 from tracking.limits import MAX_BOXES_PER_FRAME, MAX_CLASS, MAX_COORDINATE, MAX_FRAMES
 from tracking.table import BoxTable
 
-Refuse = Callable[[np.ndarray, str], None]  # raises an error that names the first row where an (N,) mask holds
+Refuse = Callable[[Any, str], None]  # raises an error that names the first row where an (N,) mask holds
 
 
 class Rows(NamedTuple):

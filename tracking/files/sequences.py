@@ -70,7 +70,7 @@ def read_sequence(folder: Path, hints: Hints = Hints()) -> Sequence:  # noqa: B0
     if hints.fps or hints.image_size or hints.every:
         raise InputError(f"{folder} has a {INFO}: change that, in place of --fps, --image_size or --every")
     detections, first_frame = mot.read_detections(folder / DETECTIONS, video.length, hints.classes)
-    return Sequence(name_of(folder), video, detections, first_frame, footage and Frames(footage, video))
+    return Sequence(name_of(folder), video, detections, first_frame, Frames(footage, video) if footage else None)
 
 
 def read_truth(folder: Path, sequence: Sequence) -> BoxTable:
@@ -86,8 +86,11 @@ def sequence_of(
     """Detections whose video is known only by its `footage`, by the hints, or not at all. Messages name `origin`."""
     used, every = int(detections.frames.max(initial=0)) + 1, hints.every or 1
     filmed = footage and describe_footage(footage)
-    size, fps = hints.image_size or (filmed and filmed[:2]), hints.fps or (filmed and filmed.fps)
-    if not fps and len(detections):
+    size, fps = (
+        hints.image_size or (filmed and filmed[:2]),
+        (filmed.fps if filmed and filmed.fps else None) if hints.fps is None else hints.fps,
+    )
+    if fps is None and len(detections):
         warnings.warn(f"{origin} does not give the frame rate: taking {USUAL_FPS:g} (see --fps)", stacklevel=2)
     if not size:
         size = np.ceil(detections.boxes[:, 2:].max(axis=0, initial=1)).clip(max=MAX_IMAGE_SIDE).astype(int).tolist()
@@ -95,7 +98,7 @@ def sequence_of(
             warnings.warn(
                 f"{origin} does not give the image's size: taking {size[0]}×{size[1]} (see --image_size)", stacklevel=2
             )
-    video = checked_video(size, (fps or USUAL_FPS) / every, filmed.length // every if filmed else used)
+    video = checked_video(size, (USUAL_FPS if fps is None else fps) / every, filmed.length // every if filmed else used)
     if filmed and hints.image_size and filmed[:2] != video[:2]:
         raise InputError(f"{footage} is {filmed.width}×{filmed.height} pixels, and not {video.width}×{video.height}")
     if filmed or hints.image_size:

@@ -20,6 +20,7 @@ from tracking.files.sequences import (
     sequence_of,
 )
 from tracking.limits import MAX_FRAMES
+from tracking.table import checked_video
 
 
 class Source(NamedTuple):
@@ -55,7 +56,7 @@ def file_source(path: Path, footage: Path | None, hints: Hints) -> Source:
                 raise InputError(
                     f"{path} has YOLO labels, which are fractions of the image: give --video or --image_size"
                 )
-            rows = yolo.read_labels(path, size, hints.classes)
+            rows = yolo.read_labels(path, checked_video(size, 1)[:2], hints.classes)
         elif path.suffix.lower() == ".json":
             rows = coco.read_results(path, hints.classes)
         else:

@@ -36,7 +36,7 @@ def _shrunk(picture: np.ndarray, scale: float) -> np.ndarray:
 
 def _background(shape: tuple[int, ...], boxes: np.ndarray) -> np.ndarray:
     """(P, 2): the points of a grid that are in none of the boxes."""
-    x, y = (np.arange(POINT_SPACING / 2, side, POINT_SPACING, np.float32) for side in shape[::-1])
+    x, y = (np.arange(POINT_SPACING / 2, side, POINT_SPACING, dtype=np.float32) for side in shape[::-1])
     columns, rows = ((at > boxes[:, k, None] - 3) & (at < boxes[:, k + 2, None] + 3) for k, at in enumerate((x, y)))
     return np.stack(np.meshgrid(x, y), axis=-1)[~(rows.T @ columns)]
 

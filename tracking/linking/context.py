@@ -23,7 +23,7 @@ class Rated(NamedTuple):
     looks: np.ndarray  # (N, D) from the pictures, zero for a box that was not looked at. D is 0 without pictures
 
     def select(self, rows: np.ndarray | slice) -> Self:
-        return self._make(column[rows] for column in self)
+        return type(self)(self.detections[rows], *(column[rows] for column in self[1:]))
 
     def reversed(self, length: int) -> Self:
         return self.select(slice(None, None, -1))._replace(detections=self.detections.reversed(length))

@@ -39,5 +39,5 @@ def tracklet_similarity(
     early, late = (
         (unit(tracklets.total(vectors)),) * 2 if whole else (vectors[tracklets.last], vectors[tracklets.first])
     )
-    known = early.any(axis=1)[a] & late.any(axis=1)[b]
+    known = early[a].any(axis=1) & late[b].any(axis=1)
     return pairs, np.where(known, np.sqrt(similarity) * np.maximum((early[a] * late[b]).sum(axis=1), 0), similarity)

@@ -20,43 +20,42 @@ def with_sightings(
     tracks: Tracklets, context: Context, looks: Looks, settings: AssociationSettings
 ) -> tuple[Tracklets, Context]:
     """Sightings join the tracks as further boxes, and the context as further rows that have no source."""
-    video, count, table = context.video, len(context.detections), tracks.table.by_frame()
+    video, table = context.video, tracks.table.by_frame()
     table = table.replace(embeddings=context.rated.looks[table.sources])
     table = _sweep(table, video, looks, settings).reversed(video.length)
     table = _sweep(table, video.reversed(), lambda frame: looks(video.length - 1 - frame), settings)
     table = table.reversed(video.length).without_embeddings()
-
     # A track keeps one box a frame, and a detection comes first.
     table = table[np.argsort(table.sources < 0, kind="stable")]
     table = table[np.unique(table.ids * video.length + table.frames, return_index=True)[1]]
-    new = table.sources < 0
-    found, numbered = table[new], table.replace(sources=np.where(new, count - 1 + np.cumsum(new), table.sources))
+
+    found = table[table.sources < 0]
     levels = (tracks.total(context.rated.levels[tracks.table.sources]) / tracks.sizes)[found.ids]
-    more = Rated(found, found.boxes, levels, np.zeros(len(found)), np.empty((len(found), 0)))
-    rated = context.rated._replace(detections=context.rated.detections.without_embeddings(), looks=np.empty((count, 0)))
-    rated = Rated(rated.detections.followed_by(found), *map(np.concatenate, zip(rated[1:], more[1:], strict=True)))
-    return Tracklets.of(numbered), context._replace(
-        rated=rated, detections=context.detections.followed_by(numbered[new])
-    )
+    numbered = found.replace(sources=len(context.detections) + np.arange(len(found)))
+    rated = _followed_by(context.rated, found, levels)
+    context = context._replace(rated=rated, detections=context.detections.followed_by(numbered))
+    return Tracklets.of(tracks.table.followed_by(numbered)), context
+
+
+def _followed_by(rated: Rated, found: BoxTable, levels: np.ndarray) -> Rated:
+    """The looks have done their work by now, and are dropped."""
+    table = rated.detections.without_embeddings().followed_by(found)
+    boxes, confusion = np.vstack([rated.raw_boxes, found.boxes]), np.pad(rated.confusion, (0, len(found)))
+    return Rated(table, boxes, np.append(rated.levels, levels), confusion, np.empty((len(table), 0)))
 
 
 def _sweep(table: BoxTable, video: Video, looks: Looks, settings: AssociationSettings) -> BoxTable:
     """Adds sightings to the tracks' boxes, whose `embeddings` are their looks."""
     associator, spotter, parts = Associator(settings, video.fps), Spotter(video, settings), [table]
-    owners = np.zeros(len(table), np.int64)  # by serial
+    owners = np.zeros(len(table), np.int64)  # by serial: the linked track of the last box that each has taken
     for number, (rows, frame) in enumerate(steps(associator, table, video, table.scores)):
         tracks = associator.tracks
-        seen = tracks["row"] >= 0
-        owners[tracks["serial"][seen]] = table.ids[rows][tracks["row"][seen]]
+        seen = tracks[tracks["row"] >= 0]
+        owners[seen["serial"]] = table.ids[rows][seen["row"]]
         spotter.gallery.update(tracks, frame)
         if (look := looks(number)) and (found := spotter.spot(associator, look)):
-            ids, classes, count = (
-                owners[tracks["serial"][found.tracks]],
-                tracks["label"][found.tracks],
-                len(found.tracks),
-            )
-            more = BoxTable.of(np.full(count, number), found.boxes, TRUST * found.scores, ids, classes)
-            parts.append(
-                more.replace(sources=np.full(count, -1), embeddings=np.zeros((count, frame.embeddings.shape[1])))
-            )
+            lost, frames = tracks[found.tracks], np.full(len(found.tracks), number)
+            more = BoxTable.of(frames, found.boxes, TRUST * found.scores, owners[lost["serial"]], lost["label"])
+            blank = np.zeros((len(more), table.embeddings.shape[1]), np.float32)
+            parts.append(more.replace(sources=np.full(len(more), -1), embeddings=blank))
     return BoxTable.concatenate(parts)
