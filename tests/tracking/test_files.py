@@ -25,7 +25,8 @@ FORMS = {
     "unsorted": "".join(CLEAN.splitlines(keepends=True)[::-1]),
     "float frames": CLEAN.replace("1,-1,10", "1.0,-1,10").replace("\n3,", "\n3.000e+00,"),
     "ragged ends": CLEAN.replace("0.5,-1,-1,-1", "0.5,person"),
-    "corners": "Frame,X1,Y1,X2,Y2,Conf\n1,10.5,20,40.5,80,0.9\n1,50,20,80,80,0.5\n3,12,21,42,81,0.8\n",
+    "corners": "Frame,X1 (px),Y1,X2,Y2,Conf\n-,px,px,px,px,-\n"
+    "1,10.5,20,40.5,80,0.9\n1,50,20,80,80,0.5\n3,12,21,42,81,0.8\n",
     "centres": "score;frame;cx;cy;w;h\n0,9;1;25,5;50;30;60\n0,5;1;65;50;30;60\n0,8;3;27;51;30;60\n",
     "our own table": "frame,seconds,id,class,left,top,width,height,score,interpolated\n"
     "1,0,1,0,10.5,20,30,60,0.9,0\n1,0,2,0,50,20,30,60,0.5,0\n3,0.08,1,0,12,21,30,60,0.8,0\n",
@@ -90,6 +91,8 @@ def test_a_first_row_without_a_score_does_not_cost_the_others_theirs(tmp_path):
         ("id,time,x,y,w,h\n" + CLEAN, "id in column 1, but no column that is called frame"),
         ("frame,id,x1,y1,x2,high,score\n" + CLEAN, "no column that is called height"),
         (CLEAN.replace(".", ","), "decimal commas"),
+        ("1;-1;10;20;30;60;0,9\n1;-1;1.080;20;30;60;0,9\n", "line 2: there is a point"),
+        ("frame,id,class,x,y,w,h,name,score\n1,1,0,5,5,9,9,cat,0.5\n", "the score, 9, is not all numbers"),
         ("1,-1,1,1,1,1\n" * 5000, "4,096 boxes"),
     ],
 )

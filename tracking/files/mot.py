@@ -81,7 +81,7 @@ def _columns(numbers: Numbers) -> dict[str, np.ndarray]:
             columns[size] = columns[stop] - columns[start]
         elif {centre, size} <= columns.keys():
             columns[start] = columns[centre] - columns[size] / 2
-    misplaced = [name for name, column in named.items() if ORDER[column : column + 1] not in ((name,), ())]
+    misplaced = [name for name in sorted(named, key=named.__getitem__) if ORDER[named[name] :][:1] not in ((name,), ())]
     if not misplaced:  # whatever else it says, it is MOT's order
         columns |= dict(zip(ORDER, values.T, strict=False))
     elif missing := [name for name in ("frame", *ORDER[2:6]) if name not in columns]:
@@ -93,13 +93,23 @@ def _columns(numbers: Numbers) -> dict[str, np.ndarray]:
 
 
 def _named(numbers: Numbers) -> dict[str, int]:
-    """The column of each of HEADER_NAMES that the header has."""
-    header, named = numbers.header.strip().lower(), dict[str, int]()
-    words = re.split(r"[,;|\t]" if re.search(r"[,;|\t]", header) else r"\s+", header)
-    for column, word in reversed(list(enumerate(words[: numbers.values.shape[1]] if len(words) >= 5 else ()))):
-        word = re.sub(r"[^a-z0-9]", "", word)
-        named |= {name: column for name, pattern in HEADER_NAMES.items() if re.fullmatch(pattern, word)}
-    return named if len(named) >= 3 else {}  # a title may happen to have a word or two of them
+    """The column of each of HEADER_NAMES that the header has. That is the title which has most of them."""
+    named = max(map(_names_in, numbers.titles), key=len, default={})
+    if len(named) < 3:  # a title may happen to have a word or two of them
+        return {}
+    if len(numbers.lines) and named.get("score", 0) >= numbers.values.shape[1] >= 7:
+        raise InputError(f"{numbers.path}: a column up to that of the score, {named['score'] + 1}, is not all numbers")
+    return {name: column for name, column in named.items() if column < numbers.values.shape[1]}
+
+
+def _names_in(title: str) -> dict[str, int]:
+    """The first of two columns of one name counts: MOT's own header has a second x and y, of the world."""
+    words = re.split(r"[,;|\t]" if re.search(r"[,;|\t]", title) else r"\s+", title.lstrip("# ").lower())
+    words = [re.sub(r"\(.*\)|\[.*\]|[^a-z0-9]", "", word) for word in words[:MAX_COLUMNS]]
+    matches = (
+        (name, k) for k, word in enumerate(words) for name in HEADER_NAMES if re.fullmatch(HEADER_NAMES[name], word)
+    )
+    return dict(reversed(list(matches)))
 
 
 def _holds_classes(values: np.ndarray) -> bool:

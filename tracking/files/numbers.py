@@ -22,7 +22,7 @@ class Numbers(NamedTuple):
     path: Path
     values: np.ndarray
     lines: np.ndarray
-    header: str = ""  # the line above the first row
+    titles: tuple[str, ...] = ()  # the lines above the first row
 
     def refuse(self, faulty: np.ndarray | np.bool, cause: str) -> None:
         """Raises an error that names the first row where the (N,) mask `faulty` holds, if there is one."""
@@ -44,15 +44,18 @@ def read_numbers(path: Path, fewest: int, most: int, needed: int | None = None) 
     """
     lines = read_text(path).split("\n")
     filled = [k for k, line in enumerate(lines) if line.strip(BLANK) and not line.startswith("#")]
-    titles = next((n for n, k in enumerate(filled[:MAX_TITLE_LINES]) if _is_data(lines[k])), None)
-    if titles is None:
+    first = next((n for n, k in enumerate(filled[:MAX_TITLE_LINES]) if _is_data(lines[k])), None)
+    if first is None:
         if len(filled) > 1 or (filled and not re.match(r"\W*frame", lines[filled[0]], re.IGNORECASE)):
             raise InputError(f"{path}, line {filled[0] + 1}: expected a row of at least {fewest} numbers")
         return Numbers(path, np.empty((0, most)), np.empty(0, np.int64))
-    filled = filled[titles:]
-    header = next((line for line in reversed(lines[: filled[0]]) if line.strip(BLANK)), "")
+    filled = filled[first:]
+    titles = tuple(line for line in lines[: filled[0]] if line.strip(BLANK))[-MAX_TITLE_LINES:]
     separator = next((mark for mark in ";|\t," if mark in lines[filled[0]].strip()), None)
-    # Where the comma does not separate, it is a decimal point.
+    # Where the comma does not separate, it is a decimal point. A point would then mark thousands, or be a slip.
+    if separator not in (",", None) and any("," in lines[k] for k in filled):
+        for k in (k for k in filled if "." in lines[k]):
+            raise InputError(f"{path}, line {k + 1}: there is a point in a file with decimal commas")
     rows = [lines[k] if separator == "," else lines[k].replace(",", ".") for k in filled]
     widths = {k: len(rows[k].rstrip(BLANK).split(separator)) for k in (0, -1, int(np.argmax(list(map(len, rows)))))}
     if crowded := [k for k in widths if widths[k] > MAX_COLUMNS]:
@@ -66,10 +69,10 @@ def read_numbers(path: Path, fewest: int, most: int, needed: int | None = None) 
 
     if needed and width > needed:
         with contextlib.suppress(ValueError):
-            return Numbers(path, parse(rows, width), np.array(filled) + 1, header)
+            return Numbers(path, parse(rows, width), np.array(filled) + 1, titles)
         width = needed
     try:
-        return Numbers(path, parse(rows, width), np.array(filled) + 1, header)
+        return Numbers(path, parse(rows, width), np.array(filled) + 1, titles)
     except ValueError:
         for k, row in zip(filled, rows, strict=True):
             try:

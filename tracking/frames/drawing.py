@@ -57,7 +57,7 @@ def draw_tracks(image: np.ndarray, tracks: BoxTable) -> None:
 
 def draw_intensity(image: np.ndarray, chance: np.ndarray) -> None:
     """Tints the image by an (H, W) map from 0 to 1, of any resolution."""
-    alpha = cv2.resize(0.8 * np.sqrt(chance.clip(0, 1), dtype=np.float32), image.shape[1::-1])
+    alpha = cv2.resize(0.6 * np.sqrt(chance.clip(0, 1), dtype=np.float32), image.shape[1::-1])
     tint = cv2.rectangle(np.empty_like(image), (0, 0), image.shape[1::-1], ORANGE, cv2.FILLED)
     cv2.blendLinear(image, tint, 1 - alpha, alpha, image)
 
