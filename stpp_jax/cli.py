@@ -91,7 +91,7 @@ def define_inputs() -> Callable[[], "list[Source]"]:
     frames = define_frames()
 
     def sources() -> "list[Source]":
-        from tracking.files.sequences import Hints
+        from tracking.files.hints import Hints
         from tracking.files.sources import file_source, folder_sources
 
         if bool(data_dir.value) == bool(detections.value):

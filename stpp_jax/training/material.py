@@ -18,7 +18,8 @@ from stpp_jax.training.examples import Example, Labels, label
 from stpp_jax.training.process_task import CLIPS_PER_RUN
 from stpp_jax.training.track_labels import Lesson, link_lessons
 from tracking.errors import InputError
-from tracking.files.sequences import GROUND_TRUTH, Hints, Sequence, find_sequences, read_sequence, read_truth
+from tracking.files.hints import Hints
+from tracking.files.sequences import GROUND_TRUTH, Sequence, find_sequences, read_sequence, read_truth
 from tracking.linking.context import Context
 from tracking.linking.tracklets import Tracklets
 from tracking.metrics.matching import counted, match

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from tracking.errors import InputError
-from tracking.files.sequences import Hints, read_sequence
+from tracking.files.hints import Hints
+from tracking.files.sequences import read_sequence, write_sequence
 from tracking.files.sources import file_source
 from tracking.files.videos import write_video
 
@@ -50,7 +51,7 @@ def test_every_format_gives_the_same_detections(tmp_path, name):
     )
     np.testing.assert_allclose(table.boxes, [[10, 20, 50, 80], [100, 10, 180, 30], [12, 20, 52, 80]])
     assert read(tmp_path, name, {}, KNOWN._replace(classes=(2,))).detections.scores.tolist() == [0.5]
-    with pytest.raises(InputError, match="no detection is of a chosen class: there are 0, 2"):
+    with pytest.raises(InputError, match="no detection of a chosen class: it has 0, 2"):
         read(tmp_path, name, {}, KNOWN._replace(classes=(5,)))
 
 
@@ -69,9 +70,18 @@ def test_an_empty_label_file_can_show_that_frames_count_from_zero(tmp_path):
 def test_what_is_assumed_is_said(tmp_path):
     (tmp_path / "det").mkdir()
     (tmp_path / "det/det.txt").write_text(MOT)
-    with pytest.warns(UserWarning, match=r"no seqinfo\.ini") as notes:
+    with pytest.warns(UserWarning, match=r"no seqinfo\.ini, .* --fps=30 --image_size=180x80"):
         assert read_sequence(tmp_path).video[:4] == (180, 80, 30, 3)
-    assert "--fps" in str(notes[0].message) and "--image_size" in str(notes[1].message)
+
+
+def test_classes_survive_being_written(tmp_path):
+    write_sequence(tmp_path / "copy", read(tmp_path, "labels", YOLO))
+    assert read_sequence(tmp_path / "copy").detections.classes.tolist() == [0, 2, 0]
+
+
+def test_a_class_that_leaves_early_is_no_sign_of_skipped_frames(tmp_path, video):
+    sequence = read(tmp_path, "a.txt", {"a.txt": MOT + "12,-1,1,1,9,9,1,0,-1,-1"}, Hints(classes=(2,)), video)
+    assert (sequence.video.length, len(sequence.detections)) == (12, 1)
 
 
 @pytest.mark.parametrize(
@@ -108,8 +118,8 @@ def test_the_video_gives_the_size_the_rate_and_every_nth_picture(tmp_path, video
 @pytest.mark.parametrize(
     ("text", "hints", "cause"),
     [
-        (MOT, Hints(), r"ends at frame 3, but .*clip\.mp4 has 12: pass --every"),
-        (MOT + "13,-1,1,1,9,9,1,0,-1,-1", Hints(), r"reaches frame 13, but .*clip\.mp4 has only 12"),
+        (MOT, Hints(), r"spans 3 frames, but .*clip\.mp4 has 12: pass --every"),
+        (MOT + "13,-1,1,1,9,9,1,0,-1,-1", Hints(), r"spans 13 frames, but .*clip\.mp4 has only 12"),
         (MOT, Hints(image_size=(400, 200)), r"clip\.mp4 is 200×100 pixels"),
     ],
 )

@@ -16,7 +16,7 @@ from tracking.table import BoxTable
 EXPECTED = "expected an image_id that is or ends in the frame's number, a bbox of four numbers, and a number as score"
 
 
-def read_results(path: Path, classes: tuple[int, ...] | None = None) -> tuple[BoxTable, int]:
+def read_results(path: Path) -> tuple[BoxTable, int]:
     """The detections, and the number of the first frame. A whole COCO file gives its `annotations`."""
     try:
         content = json.loads(read_text(path).strip() or "[]")
@@ -36,7 +36,7 @@ def read_results(path: Path, classes: tuple[int, ...] | None = None) -> tuple[Bo
         if faulty.any():
             raise InputError(f"{path}, entry {faulty.argmax() + 1}: {cause}")
 
-    return Rows(values[:, 0], values[:, 1:5], values[:, 5], values[:, 6], refuse).detections(MAX_FRAMES, classes)
+    return Rows(values[:, 0], values[:, 1:5], values[:, 5], values[:, 6], refuse).detections(MAX_FRAMES)
 
 
 def _row(entry: Any) -> list[float]:

@@ -1,6 +1,5 @@
 """MOTChallenge text: frame, id, left, top, width, height, score, and up to three further columns."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from tracking.errors import InputError
 from tracking.files.atomic import replacing
+from tracking.files.columns import ORDER, columns_of
 from tracking.files.numbers import MAX_COLUMNS, Numbers, read_numbers
 from tracking.files.rows import Rows
 from tracking.table import BoxTable
@@ -15,38 +15,19 @@ from tracking.table import BoxTable
 PEDESTRIAN = 1
 GROUND_TRUTH_CLASSES = np.arange(1, 14)
 MAX_IDENTITY = 2**53
-ORDER = ("frame", "id", "left", "top", "width", "height", "score")
-# What people call the columns, in lower case and without punctuation.
-HEADER_NAMES = {
-    "frame": "frames?(id|no|num|number|idx|index)?",
-    "id": "(track|tracker|object|obj)?id",
-    "left": "(bb|bbox)?(left|x|x1|xmin)",
-    "top": "(bb|bbox)?(top|y|y1|ymin)",
-    "width": "(bb|bbox)?(w|width)",
-    "height": "(bb|bbox)?(h|height)",
-    "right": "(bb|bbox)?(right|x2|xmax)",
-    "bottom": "(bb|bbox)?(bottom|y2|ymax)",
-    "cx": "cx|xc|xcent(er|re)|cent(er|re)x",
-    "cy": "cy|yc|ycent(er|re)|cent(er|re)y",
-    "score": "conf|confidence|score",
-    "class": "(class|cls|category|label)(id)?",
-}
 ROWS_PER_WRITE = 50_000
 
 
-def read_detections(path: Path, length: int, classes: tuple[int, ...] | None = None) -> tuple[BoxTable, int]:
+def read_detections(path: Path, length: int) -> tuple[BoxTable, int]:
     """The boxes of a det.txt that have an area, and the number of its first frame: 1, or 0 if the file uses it."""
     numbers = read_numbers(path, fewest=6, most=MAX_COLUMNS, needed=7)
-    columns = _columns(numbers)
-    if classes and "class" not in columns and len(numbers.lines):
-        raise InputError(f"{path} has no classes to choose from: they belong in column 8")
-    return _rows(numbers, columns).detections(length, classes)
+    return _rows(numbers, columns_of(numbers)).detections(length)
 
 
 def read_tracks(path: Path, first_frame: int, length: int) -> BoxTable:
     """A tracker's result file."""
     numbers = read_numbers(path, fewest=6, most=MAX_COLUMNS, needed=7)
-    columns = _columns(numbers)
+    columns = columns_of(numbers)
     return _rows(numbers, columns).table(first_frame, length, _identities(numbers, columns))
 
 
@@ -56,7 +37,7 @@ def read_ground_truth(path: Path, length: int) -> tuple[BoxTable, int]:
     Only the forms with eight or nine columns have classes: MOT15's ten have a world position there.
     """
     numbers = read_numbers(path, fewest=6, most=MAX_COLUMNS)
-    columns, classes = _columns(numbers), np.full(len(numbers.lines), PEDESTRIAN)
+    columns, classes = columns_of(numbers), np.full(len(numbers.lines), PEDESTRIAN)
     if numbers.values.shape[1] in (8, 9) and (numbers.values[:, 7] != -1).any():
         classes = columns.get("class", numbers.values[:, 7])
         numbers.refuse(~np.isin(classes, GROUND_TRUTH_CLASSES), "column 8 is not a MOTChallenge class (1 to 13)")
@@ -70,53 +51,6 @@ def read_positions(path: Path) -> np.ndarray:
     if len(values) and (values.shape[1] < 10 or (values[:, 7:] == -1).all()):
         raise InputError(f"{path} has no world positions in columns 8 to 10, which `stpp track --world` writes")
     return np.where((values[:, 7:] == -1).all(axis=1, keepdims=True), np.nan, values[:, 7:9])
-
-
-def _columns(numbers: Numbers) -> dict[str, np.ndarray]:
-    """By the header if that names the frame and the box, and otherwise by their places."""
-    values, named = numbers.values, _named(numbers)
-    columns = {name: values[:, column] for name, column in named.items()}
-    for start, size, stop, centre in (("left", "width", "right", "cx"), ("top", "height", "bottom", "cy")):
-        if {start, stop} <= columns.keys():
-            columns[size] = columns[stop] - columns[start]
-        elif {centre, size} <= columns.keys():
-            columns[start] = columns[centre] - columns[size] / 2
-    misplaced = [name for name in sorted(named, key=named.__getitem__) if ORDER[named[name] :][:1] not in ((name,), ())]
-    if not misplaced:  # whatever else it says, it is MOT's order
-        columns |= dict(zip(ORDER, values.T, strict=False))
-    elif missing := [name for name in ("frame", *ORDER[2:6]) if name not in columns]:
-        place = f"{misplaced[0]} in column {named[misplaced[0]] + 1}"
-        raise InputError(f"{numbers.path}: the header has {place}, but no column that is called {missing[0]}")
-    if "class" not in columns and not misplaced and _holds_classes(values):
-        columns["class"] = values[:, 7]
-    return columns
-
-
-def _named(numbers: Numbers) -> dict[str, int]:
-    """The column of each of HEADER_NAMES that the header has. That is the title which has most of them."""
-    named = max(map(_names_in, numbers.titles), key=len, default={})
-    if len(named) < 3:  # a title may happen to have a word or two of them
-        return {}
-    if len(numbers.lines) and named.get("score", 0) >= numbers.values.shape[1] >= 7:
-        raise InputError(f"{numbers.path}: a column up to that of the score, {named['score'] + 1}, is not all numbers")
-    return {name: column for name, column in named.items() if column < numbers.values.shape[1]}
-
-
-def _names_in(title: str) -> dict[str, int]:
-    """The first of two columns of one name counts: MOT's own header has a second x and y, of the world."""
-    words = re.split(r"[,;|\t]" if re.search(r"[,;|\t]", title) else r"\s+", title.lstrip("# ").lower())
-    words = [re.sub(r"\(.*\)|\[.*\]|[^a-z0-9]", "", word) for word in words[:MAX_COLUMNS]]
-    matches = (
-        (name, k) for k, word in enumerate(words) for name in HEADER_NAMES if re.fullmatch(HEADER_NAMES[name], word)
-    )
-    return dict(reversed(list(matches)))
-
-
-def _holds_classes(values: np.ndarray) -> bool:
-    """Whether column 8 does, and is neither filler nor the start of a world position."""
-    if values.shape[1] < 8 or not np.isfinite(values[:, 7]).all():
-        return False
-    return bool((values[:, 7] >= 0).all() and (values[:, 7] % 1 == 0).all() and (values[:, 9:] == -1).all())
 
 
 def _rows(numbers: Numbers, columns: dict[str, np.ndarray]) -> Rows:
@@ -138,10 +72,19 @@ def _identities(numbers: Numbers, columns: dict[str, np.ndarray]) -> np.ndarray:
 
 
 def write_boxes(path: Path, table: BoxTable, first_frame: int = 1, positions: np.ndarray | None = None) -> None:
-    """Writes tracks or detections in the ten-column form, and in columns 8 and 9 their (N, 2) positions in metres."""
-    columns = [table.frames + first_frame, table.ids, *_sides(table), table.scores]
-    world, places = ("-1,-1,-1", []) if positions is None else ("%.4f,%.4f,0", list(positions.T))
-    _write_rows(path, "", f"%d,%d,%.2f,%.2f,%.2f,%.2f,%.4f,{world}", columns + places)
+    """Writes tracks in the ten-column form, and in columns 8 and 9 their (N, 2) positions in metres."""
+    ending, columns = ("-1,-1,-1", []) if positions is None else ("%.4f,%.4f,0", list(positions.T))
+    _write_ten(path, table, first_frame, ending, columns)
+
+
+def write_detections(path: Path, table: BoxTable, first_frame: int) -> None:
+    """Column 8 has the classes, if there are any."""
+    _write_ten(path, table, first_frame, "%d,-1,-1", [table.classes - (not table.classes.any())])
+
+
+def _write_ten(path: Path, table: BoxTable, first_frame: int, ending: str, last: list[np.ndarray]) -> None:
+    columns = [table.frames + first_frame, table.ids, *_sides(table), table.scores, *last]
+    _write_rows(path, "", f"%d,%d,%.2f,%.2f,%.2f,%.2f,%.4f,{ending}", columns)
 
 
 def write_csv(path: Path, table: BoxTable, first_frame: int, fps: float, positions: np.ndarray | None = None) -> None:

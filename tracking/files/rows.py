@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tracking.boxes import usable
-from tracking.errors import InputError
 from tracking.limits import MAX_BOXES_PER_FRAME, MAX_CLASS, MAX_COORDINATE, MAX_FRAMES
 from tracking.table import BoxTable
 
@@ -42,13 +41,9 @@ class Rows(NamedTuple):
         corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
         return BoxTable.of(frames - first_frame, corners, scores, ids, classes)
 
-    def detections(self, length: int, classes: tuple[int, ...] | None) -> tuple[BoxTable, int]:
-        """The boxes that have an area and are of the chosen classes, and the number of the first frame."""
+    def detections(self, length: int) -> tuple[BoxTable, int]:
+        """The boxes that have an area, and the number of the first frame."""
         table = self.table(self.first_frame, length)
-        if classes and len(table) and not np.isin(table.classes, classes).any():
-            raise InputError(
-                f"no detection is of a chosen class: there are {', '.join(map(str, np.unique(table.classes)[:20]))}"
-            )
-        table = table[usable(table.boxes) & (np.isin(table.classes, classes) if classes else True)]
+        table = table[usable(table.boxes)]
         # One order within a frame, so that the order of the file's rows cannot matter.
         return table[np.lexsort((table.classes, *table.boxes.T, -table.scores, table.frames))], self.first_frame

@@ -2,7 +2,6 @@
 
 import configparser
 import os
-import warnings
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,16 +10,16 @@ import numpy as np
 from tracking.errors import InputError
 from tracking.files import mot
 from tracking.files.atomic import write_text
-from tracking.files.footage import IMAGE_SUFFIXES, VIDEO_SUFFIXES, Frames, describe_footage, files_of
+from tracking.files.footage import IMAGE_SUFFIXES, VIDEO_SUFFIXES, Frames, files_of
+from tracking.files.hints import Hints, video_behind
 from tracking.files.numbers import read_text
 from tracking.limits import MAX_FPS, MAX_FRAMES, MAX_IMAGE_SIDE, MIN_FPS
-from tracking.table import BoxTable, Video, checked_video
+from tracking.table import BoxTable, Video
 
 DETECTIONS = "det/det.txt"
 GROUND_TRUTH = "gt/gt.txt"
 INFO = "seqinfo.ini"
 IMAGES = "img1"
-USUAL_FPS = 30.0
 
 
 class Sequence(NamedTuple):
@@ -31,16 +30,6 @@ class Sequence(NamedTuple):
     detections: BoxTable
     first_frame: int = 1
     frames: Frames | None = None
-
-
-class Hints(NamedTuple):
-    """What the user says of the input."""
-
-    frames: bool = True  # whether to use them
-    fps: float | None = None
-    image_size: tuple[int, int] | None = None
-    classes: tuple[int, ...] | None = None  # to keep
-    every: int | None = None  # the detections' frames are every so-manieth of the video's
 
 
 def find_sequences(folder: Path, holding: str = DETECTIONS) -> list[Path]:
@@ -64,13 +53,24 @@ def name_of(folder: Path) -> str:
 def read_sequence(folder: Path, hints: Hints = Hints()) -> Sequence:  # noqa: B008 - it cannot change
     """Its seqinfo.ini has the last word on the video. Without one, the hints and the frames do."""
     footage = find_footage(folder) if hints.frames else None
-    if (video := read_video_info(folder)) is None:
-        detections, first_frame = mot.read_detections(folder / DETECTIONS, MAX_FRAMES, hints.classes)
-        return sequence_of(name_of(folder), f"{folder}, which has no {INFO},", detections, first_frame, footage, hints)
-    if hints.fps or hints.image_size or hints.every:
+    video = read_video_info(folder)
+    if video and (hints.fps or hints.image_size or hints.every):
         raise InputError(f"{folder} has a {INFO}: change that, in place of --fps, --image_size or --every")
-    detections, first_frame = mot.read_detections(folder / DETECTIONS, video.length, hints.classes)
-    return Sequence(name_of(folder), video, detections, first_frame, Frames(footage, video) if footage else None)
+    detections, first_frame = mot.read_detections(folder / DETECTIONS, video.length if video else MAX_FRAMES)
+    video = video or video_behind(detections, f"{folder}, which has no {INFO},", footage, hints)
+    return as_asked(Sequence(name_of(folder), video, detections, first_frame), footage, hints)
+
+
+def as_asked(sequence: Sequence, footage: Path | None, hints: Hints) -> Sequence:
+    """With only the chosen classes, and with its frames if they are wanted."""
+    detections = sequence.detections
+    if hints.classes and len(detections):
+        detections = detections[np.isin(detections.classes, hints.classes)]
+        if not len(detections):
+            present = ", ".join(map(str, np.unique(sequence.detections.classes)[:20]))
+            raise InputError(f"{sequence.name} has no detection of a chosen class: it has {present}")
+    frames = Frames(footage, sequence.video, hints.every or 1) if footage and hints.frames else None
+    return sequence._replace(detections=detections, frames=frames)
 
 
 def read_truth(folder: Path, sequence: Sequence) -> BoxTable:
@@ -78,52 +78,6 @@ def read_truth(folder: Path, sequence: Sequence) -> BoxTable:
     known = _info_file(folder) or sequence.frames
     truth, first_frame = mot.read_ground_truth(folder / GROUND_TRUTH, sequence.video.length if known else MAX_FRAMES)
     return truth.replace(frames=truth.frames + first_frame - sequence.first_frame)
-
-
-def sequence_of(
-    name: str, origin: str, detections: BoxTable, first_frame: int, footage: Path | None, hints: Hints
-) -> Sequence:
-    """Detections whose video is known only by its `footage`, by the hints, or not at all. Messages name `origin`."""
-    used, every = int(detections.frames.max(initial=0)) + 1, hints.every or 1
-    filmed = footage and describe_footage(footage)
-    size, fps = (
-        hints.image_size or (filmed and filmed[:2]),
-        (filmed.fps if filmed and filmed.fps else None) if hints.fps is None else hints.fps,
-    )
-    if fps is None and len(detections):
-        warnings.warn(f"{origin} does not give the frame rate: taking {USUAL_FPS:g} (see --fps)", stacklevel=2)
-    if not size:
-        size = np.ceil(detections.boxes[:, 2:].max(axis=0, initial=1)).clip(max=MAX_IMAGE_SIDE).astype(int).tolist()
-        if len(detections):
-            warnings.warn(
-                f"{origin} does not give the image's size: taking {size[0]}×{size[1]} (see --image_size)", stacklevel=2
-            )
-    video = checked_video(size, (USUAL_FPS if fps is None else fps) / every, filmed.length // every if filmed else used)
-    if filmed and hints.image_size and filmed[:2] != video[:2]:
-        raise InputError(f"{footage} is {filmed.width}×{filmed.height} pixels, and not {video.width}×{video.height}")
-    if filmed or hints.image_size:
-        _check_size(origin, detections, video, str(footage or "--image_size"))
-    if filmed and used > video.length:
-        raise InputError(f"{origin} reaches frame {used - 1 + first_frame:,}, but {footage} has only {video.length:,}")
-    if filmed and len(detections) and 2 * used <= video.length + 1 and not hints.every:
-        raise InputError(
-            f"{origin} ends at frame {used - 1 + first_frame:,}, but {footage} has {video.length:,}: pass --every=N "
-            "if the detector skipped frames and numbered the rest in turn, or --every=1 if it saw nothing later"
-        )
-    frames = Frames(footage, video, every) if footage and hints.frames else None
-    return Sequence(name, video, detections, first_frame, frames)
-
-
-def _check_size(origin: str, detections: BoxTable, video: Video, source: str) -> None:
-    centres, size = (detections.boxes[:, :2] + detections.boxes[:, 2:]) / 2, f"{video.width}×{video.height}"
-    if (outside := (centres > video[:2]).any(axis=1).sum()) > 0.1 * len(centres):
-        raise InputError(
-            f"{origin} has {outside:,} boxes outside the {size} pixels of {source}: are they for another size?"
-        )
-    if len(centres) > 100 and (detections.boxes[:, 2:] < 0.55 * np.array(video[:2])).all():
-        warnings.warn(
-            f"{origin} uses only a corner of the {size} pixels of {source}: is it for another size?", stacklevel=2
-        )
 
 
 def find_footage(folder: Path) -> Path | None:
@@ -174,7 +128,7 @@ def read_video_info(folder: Path) -> Video | None:
 
 def write_sequence(folder: Path, sequence: Sequence) -> None:
     video = sequence.video
-    mot.write_boxes(folder / DETECTIONS, sequence.detections, sequence.first_frame)
+    mot.write_detections(folder / DETECTIONS, sequence.detections, sequence.first_frame)
     write_text(
         folder / INFO,
         f"[Sequence]\nname={' '.join(sequence.name.split())}\nimDir={IMAGES}\nframeRate={video.fps:.10g}\n"

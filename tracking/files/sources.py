@@ -8,16 +8,16 @@ from typing import NamedTuple
 from tracking.errors import InputError
 from tracking.files import coco, mot, yolo
 from tracking.files.footage import VIDEO_SUFFIXES, describe_footage, files_of
+from tracking.files.hints import Hints, video_behind
 from tracking.files.sequences import (
     DETECTIONS,
     GROUND_TRUTH,
     INFO,
-    Hints,
     Sequence,
+    as_asked,
     find_sequences,
     name_of,
     read_sequence,
-    sequence_of,
 )
 from tracking.limits import MAX_FRAMES
 from tracking.table import checked_video
@@ -56,11 +56,11 @@ def file_source(path: Path, footage: Path | None, hints: Hints) -> Source:
                 raise InputError(
                     f"{path} has YOLO labels, which are fractions of the image: give --video or --image_size"
                 )
-            rows = yolo.read_labels(path, checked_video(size, 1)[:2], hints.classes)
+            rows = yolo.read_labels(path, checked_video(size, 1)[:2])
         elif path.suffix.lower() == ".json":
-            rows = coco.read_results(path, hints.classes)
+            rows = coco.read_results(path)
         else:
-            rows = mot.read_detections(path, MAX_FRAMES, hints.classes)
-        return sequence_of(name, str(path), *rows, footage, hints)
+            rows = mot.read_detections(path, MAX_FRAMES)
+        return as_asked(Sequence(name, video_behind(rows[0], str(path), footage, hints), *rows), footage, hints)
 
     return Source(name, read, path.parent, (path, footage) if footage else (path,))

@@ -14,7 +14,7 @@ from tracking.table import BoxTable
 LARGEST_FRACTION = 2.0  # boxes may reach outside the image
 
 
-def read_labels(folder: Path, size: tuple[int, int], classes: tuple[int, ...] | None = None) -> tuple[BoxTable, int]:
+def read_labels(folder: Path, size: tuple[int, int]) -> tuple[BoxTable, int]:
     """The detections in an image of the (width, height) `size`, and the number of the first frame."""
     paths = numbered(files_of(folder, (".txt",)))
     if not paths and any(folder.iterdir()):
@@ -33,7 +33,7 @@ def read_labels(folder: Path, size: tuple[int, int], classes: tuple[int, ...] | 
 
     boxes = np.hstack([values[:, 1:3] - values[:, 3:5] / 2, values[:, 3:5]]) * (*size, *size)
     rows = Rows(np.repeat(np.array(list(paths), float), counts), boxes, values[:, 5], values[:, 0], refuse)
-    table, first_frame = rows.detections(MAX_FRAMES, classes)
+    table, first_frame = rows.detections(MAX_FRAMES)
     # An empty file for frame 0 shows that the numbers start there.
     return (table.replace(frames=table.frames + first_frame), 0) if 0 in paths else (table, first_frame)
 
