@@ -1,5 +1,6 @@
 import functools
 import json
+import re
 
 import jax
 import numpy as np
@@ -111,7 +112,7 @@ def test_a_loss_that_is_not_finite_is_never_saved_and_the_run_resumes(tmp_path):
         fit(line_task(), settings, tmp_path / "broken")["w"] == fit(line_task(), settings, tmp_path / "whole")["w"]
     ).all()
     logs = [(tmp_path / name / "metrics.jsonl").read_text() for name in ("broken", "whole")]
-    assert logs[0] == logs[1]
+    assert re.sub(r'"time": [\d.]+', "", logs[0]) == re.sub(r'"time": [\d.]+', "", logs[1])
     assert [json.loads(line)["step"] for line in logs[0].splitlines()] == [4, 8, 12, 16, 20]
 
 
