@@ -18,7 +18,7 @@ from tracking.files.videos import write_video
 from tracking.table import BoxTable, Video
 
 STPP = Path(sys.executable).with_name("stpp")
-REPEATS = 15
+REPEATS = 13
 
 
 def crowd(boxes, length, seed=0):
@@ -108,7 +108,6 @@ def frames(mot17):
         repeat_video(short, long / "video.mp4")
         images = f"--data_dir={mot17 / busiest.name}"
         for name, length, *flags in (
-            ("first run", video.length, images),
             ("offline from images", video.length, images),
             ("online from images", video.length, images, "--mode=online"),
             ("offline from H.264", REPEATS * video.length, f"--data_dir={long}"),

@@ -12,7 +12,7 @@ from stpp_jax.linking.polish import polish
 from stpp_jax.model import Model
 from stpp_jax.process.passes import rate
 from stpp_jax.process.ratings import CONFUSING, chance, cleaned, trust_in
-from stpp_jax.threads import in_parallel
+from stpp_jax.threads import ahead, in_parallel
 from tracking.cadence import Cadence
 from tracking.linking.context import Context, Rated, build_tracklets
 from tracking.linking.tracklets import Tracklets
@@ -80,7 +80,7 @@ def _by_window(
         from stpp_jax.vision.survey import survey
 
         windows = windows_of(detections, video, LONGEST_SURVEY)
-        surveys = survey(model, detections, video, pictures(frames_in(windows)), windows)
+        surveys = ahead(survey(model, detections, video, pictures(frames_in(windows)), windows), 1)
         results = [work(model, seen_clip(model, next(surveys), filter)) for _ in windows]
     else:
         windows = windows_of(detections, video)
@@ -101,13 +101,13 @@ def seen_clip(model: Model, seen: "Survey", filter: bool = True) -> Clip:
     if "look" not in model.weights:
         return clip_of(model, detections, video, filter)
     ratings = rate(model, detections, video) if filter and model.rates else None
-    second = SecondOpinion(model, video.width)
+    second, picture = SecondOpinion(model, video.width), seen.keyframes.reader()
     second.standards.learn(seen.verdicts, trust_in(ratings, calibrated(detections).scores), detections.classes)
     if ratings is not None:
         ratings = second.amended(ratings, seen.verdicts, detections.classes)
 
     def looks(frame: int) -> Callable | None:
-        return (lambda *boxes: second.look(seen.keyframes.picture(frame), *boxes)) if frame in seen.keyframes else None
+        return (lambda *boxes: second.look(picture(frame), *boxes)) if frame in seen.keyframes else None
 
     return Clip(_rated(model, detections, ratings, seen.looks), video, looks if seen.keyframes else None)
 

@@ -98,7 +98,7 @@ class VisionSettings(Options):
         "What the pair classifier reads of two appearance vectors: their distance and angle, or both whole.",
         choices=("distance", "concatenate"),
     )
-    looks_per_second: float = option(450.0, "Detections looked at in a second of video. In a crowd they take turns.")
+    looks_per_second: float = option(240.0, "Detections looked at in a second of video. In a crowd they take turns.")
     scenery_seconds: float = option(0.5, "Seconds between the pictures that the image stream reads.")
     camera: bool = option(True, "Follow the camera's motion in the pictures.")
     second_look: bool = option(True, "Verify and correct the detections in the pictures.")

@@ -22,6 +22,7 @@ from stpp_jax.vision.survey import Survey, survey
 from tracking.windows import Window
 
 LONGEST_SECONDS = 120.0  # of each sequence
+LOOKS_PER_SECOND = 450.0  # training need not keep up with the video
 EXCERPT_FRAMES = 400
 
 
@@ -37,7 +38,9 @@ class SeenMaterial(TrackMaterial):
 
     @functools.cached_property
     def surveys(self) -> list[Survey]:
-        model = self.model._replace(settings=self.model.settings.changed(sightings=False))
+        model = self.model._replace(
+            settings=self.model.settings.changed(sightings=False, looks_per_second=LOOKS_PER_SECOND)
+        )
 
         def run(example: Example) -> Survey:
             assert example.frames

@@ -30,7 +30,7 @@ class Survey(NamedTuple):
 def survey(
     model: Model, detections: BoxTable, video: Video, pictures: Iterable[np.ndarray], windows: list[Window]
 ) -> Iterator[Survey]:
-    """Each window in turn. `pictures` are those of `frames_in(windows)`. No more than one window is held at a time."""
+    """Each window in turn. `pictures` are those of `frames_in(windows)`. What a window no longer needs is let go."""
     watcher, levels = Watcher(model), calibrated(detections).scores
     stride, keyframes = max(round(video.fps / KEYFRAMES_PER_SECOND), 1), Keyframes()
 

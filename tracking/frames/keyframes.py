@@ -1,5 +1,9 @@
 """Some of a video's pictures, kept in memory as JPEG so that they can be looked at again in any order."""
 
+import bisect
+import functools
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
 import numpy as np
@@ -21,6 +25,20 @@ class Keyframes(dict[int, np.ndarray]):
     def picture(self, frame: int) -> np.ndarray:
         """It may be smaller than the video."""
         return np.asarray(cv2.imdecode(self[frame], cv2.IMREAD_COLOR))
+
+    def reader(self) -> Callable[[int], np.ndarray]:
+        """`picture` for a sweep in either direction, which decodes the next one meanwhile."""
+        pool, frames, last = ThreadPoolExecutor(1), sorted(self), 0
+        decode = functools.lru_cache(2)(functools.partial(pool.submit, self.picture))
+
+        def read(frame: int) -> np.ndarray:
+            nonlocal last
+            wanted, place = decode(frame), bisect.bisect_left(frames, frame) + (1 if frame >= last else -1)
+            decode(frames[place % len(frames)])
+            last = frame
+            return wanted.result()
+
+        return read
 
     def part(self, start: int, stop: int) -> Self:
         """Those from `start`, which becomes frame 0, up to `stop`. Earlier ones are forgotten."""
