@@ -1,5 +1,6 @@
 """All that is taken from each picture of a video, for live and for offline tracking alike."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 import jax
@@ -18,7 +19,7 @@ class Prepared(NamedTuple):
     """What OpenCV has made of a picture."""
 
     picture: np.ndarray
-    move: np.ndarray
+    move: Future[np.ndarray]
     chosen: np.ndarray  # (N,) bool: the boxes to look at
     crops: np.ndarray
     dt: float
@@ -39,12 +40,13 @@ class Watcher:
     def __init__(self, model: Model, device: jax.Device | None = None) -> None:
         self.settings = model.settings.vision
         self.camera, self.attention = CameraWatcher(), Attention(self.settings.looks_per_second)
+        self.flow = ThreadPoolExecutor(1)  # the camera is followed while the networks look
         self.eyes = Eyes(model, device) if "look" in model.weights else None
         self.scenery = Scenery(model.settings, device) if model.settings.process.image_stream else None
 
     def prepare(self, picture: np.ndarray, boxes: np.ndarray, levels: np.ndarray, dt: float) -> Prepared:
         """For (N, 4) boxes with (N,) scores from 0 to 1, `dt` seconds after the last picture."""
-        move = self.camera.step(picture, boxes) if self.settings.camera else NO_MOVE
+        move = self.flow.submit(lambda: self.camera.step(picture, boxes) if self.settings.camera else NO_MOVE)
         chosen = self.attention.choose(boxes, levels, dt) & (self.eyes is not None)
         return Prepared(picture, move, chosen, crops(picture, boxes[chosen], self.settings.crop_height), dt)
 
@@ -54,4 +56,4 @@ class Watcher:
         if self.eyes:
             verdicts[ready.chosen], looks[ready.chosen] = self.eyes.look(ready.crops)
         scenery = self.scenery.step(ready.picture, ready.dt) if self.scenery else None
-        return Glimpse(ready.move, scenery, verdicts, looks)
+        return Glimpse(ready.move.result(), scenery, verdicts, looks)
