@@ -109,8 +109,6 @@ def frames(mot17):
         images = f"--data_dir={mot17 / busiest.name}"
         for name, length, *flags in (
             ("offline from images", video.length, images),
-            ("online from images", video.length, images, "--mode=online"),
-            ("online from H.264", REPEATS * video.length, f"--data_dir={long}", "--mode=online"),
             ("offline from H.264", REPEATS * video.length, f"--data_dir={long}"),
         ):
             seconds, memory = run(*track, *flags)
