@@ -4,7 +4,6 @@ A path is (length, 2) complex a, b: what a still camera would see at z = x + iy 
 """
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from tracking.boxes import to_points
 from tracking.linking.tracklets import Tracklets
@@ -24,6 +23,8 @@ def camera_path(tracklets: Tracklets, video: Video) -> np.ndarray:
 
 def _path_of_moves(moves: np.ndarray, video: Video) -> np.ndarray:
     """A steady zoom or roll is left out: it would grow without bound, and straight lines predict it well enough."""
+    from scipy.ndimage import uniform_filter1d  # late, since work on boxes alone need not wait for it
+
     centre, turns = complex(video.width, video.height) / 2, np.log(moves[:, 0])
     a = np.exp(np.cumsum(turns - uniform_filter1d(turns, round(STEADY_SECONDS * video.fps) + 1)))
     drift = np.cumsum((moves @ [centre, 1] - centre) / a)
