@@ -29,7 +29,7 @@ class Keyframes(dict[int, np.ndarray]):
     def reader(self) -> Callable[[int], np.ndarray]:
         """`picture` for a sweep in either direction, which decodes the next one meanwhile."""
         pool, frames, last = ThreadPoolExecutor(1), sorted(self), 0
-        decode = functools.lru_cache(2)(functools.partial(pool.submit, self.picture))
+        decode = functools.lru_cache(2)(lambda frame: pool.submit(self.picture, frame))
 
         def read(frame: int) -> np.ndarray:
             nonlocal last
