@@ -15,8 +15,7 @@ from stpp_jax.model import Array, Model, Params
 from stpp_jax.settings import Settings
 from stpp_jax.training.encounters import Cases
 from stpp_jax.training.loop import Carry, Task
-from stpp_jax.training.rows import pooled
-from tracking.errors import InputError
+from stpp_jax.training.rows import pooled, require_some
 
 BATCH_PAIRS = 256
 TUNING_PACE = 0.1
@@ -29,8 +28,7 @@ def verdict_of(params: Params, reading: Reading) -> jax.Array:
 
 def _batches(cases: Cases, rows: np.ndarray, seed: int) -> Callable[[int], Cases]:
     """Where some cases have looks, they make half of a batch."""
-    if not len(rows):
-        raise InputError("the sequences are too short or too few to learn from: add more, or raise --copies")
+    require_some(rows)
     seen = rows[(cases.encounters.clarity[rows] > 0).all(axis=1)]
 
     def batch(step: int) -> Cases:
@@ -44,7 +42,8 @@ def _batches(cases: Cases, rows: np.ndarray, seed: int) -> Callable[[int], Cases
 def cue_task(material: list[Cases], settings: Settings) -> Task:
     """The cues share no weights, so one sum of their losses trains each alone."""
     training, key = settings.training, jax.random.key(settings.training.seed)
-    cases = pooled(material, training.seed) if material else Cases(*np.empty((4, 0)))
+    require_some(material)
+    cases = pooled(material, training.seed)
     batches = _batches(cases, np.arange(len(cases.same)), training.seed)
 
     def first_params(name: str) -> Params:

@@ -1,6 +1,6 @@
 """Training on independent rows, which is how the networks that look at one box at a time learn."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sized
 from typing import Any
 
 import jax
@@ -11,6 +11,11 @@ from tracking.errors import InputError
 BATCH_ROWS = 512
 ROWS_PER_EXCERPT = 4000
 NOISE_ROWS = 8191
+
+
+def require_some(rows: Sized) -> None:
+    if not len(rows):
+        raise InputError("the sequences are too short or too few to learn from: add more, or raise --copies")
 
 
 def pooled(parts: Iterable[Any], seed: int) -> Any:
@@ -26,8 +31,7 @@ def pooled(parts: Iterable[Any], seed: int) -> Any:
 
 def row_batches(inputs: np.ndarray, targets: Any, noise: float, seed: int) -> Callable[[int], Any]:
     """Batches of (N, F) inputs, with Gaussian noise added, and of their targets."""
-    if not len(inputs):
-        raise InputError("the sequences are too short or too few to learn from: add more, or raise --copies")
+    require_some(inputs)
     # Drawing fresh noise would take longer than the step.
     noises = (noise * np.random.default_rng(seed).normal(size=(NOISE_ROWS, inputs.shape[1]))).astype(np.float32)
 

@@ -38,9 +38,7 @@ class SeenMaterial(TrackMaterial):
 
     @functools.cached_property
     def surveys(self) -> list[Survey]:
-        model = self.model._replace(
-            settings=self.model.settings.changed(sightings=False, looks_per_second=LOOKS_PER_SECOND)
-        )
+        model = self.model.changed(sightings=False, looks_per_second=LOOKS_PER_SECOND)
 
         def run(example: Example) -> Survey:
             assert example.frames

@@ -28,9 +28,7 @@ class Frames(NamedTuple):
         if source.length // self.every != self.video.length:
             raise InputError(source.mismatch(self.video.length * self.every))
         for frame in (self.every * (frame + 1) - 1 for frame in frames):
-            picture = source.picture(frame)
-            if picture is None:
-                raise InputError(f"{source.name(frame)} is damaged: it cannot be decoded")
+            picture = _decoded(source, frame)
             if picture.shape[1::-1] != self.video[:2]:
                 sizes = (f"{width}×{height}" for width, height in (picture.shape[1::-1], self.video[:2]))
                 raise InputError(f"{source.name(frame)} is {' pixels, but the detections are for '.join(sizes)}")
@@ -40,8 +38,7 @@ class Frames(NamedTuple):
 def describe_footage(path: Path) -> Video:
     """The size and length of a folder of images or of a video file. Only the latter has an `fps`, and not 0."""
     source = _open(path)
-    if (picture := source.picture(0)) is None:
-        raise InputError(f"{source.name(0)} is damaged: it cannot be decoded")
+    picture = _decoded(source, 0)
     return Video(picture.shape[1], picture.shape[0], source.fps, source.length)
 
 
@@ -64,6 +61,12 @@ def _open(path: Path) -> "_Images | _VideoFile":
     if not path.exists():
         raise InputError(f"{path} does not exist")
     return _Images(path) if path.is_dir() else _VideoFile(path)
+
+
+def _decoded(source: "_Images | _VideoFile", frame: int) -> np.ndarray:
+    if (picture := source.picture(frame)) is None:
+        raise InputError(f"{source.name(frame)} is damaged: it cannot be decoded")
+    return picture
 
 
 class _Images:
