@@ -7,8 +7,9 @@ import argparse
 import time
 from pathlib import Path
 
-from stpp_jax import cli, pipeline, runtime
-from stpp_jax.process.passes import rate
+from stpp_jax import pipeline, runtime
+from stpp_jax.commands import cli
+from stpp_jax.point_process.passes import rate
 from stpp_jax.settings import Settings
 from stpp_jax.training.crossval import SCORED, shows
 from stpp_jax.training.material import read_examples, with_scenery

@@ -6,16 +6,17 @@ from pathlib import Path
 import numpy as np
 from peers import cython_bytetrack
 
-from stpp_jax import checkpoint, pipeline, runtime
+from stpp_jax import pipeline, runtime
+from stpp_jax.checkpoints import store
 from stpp_jax.online import track_online
-from stpp_jax.threads import in_parallel
-from tracking.files import mot
-from tracking.files.sequences import GROUND_TRUTH, find_sequences, read_sequence
+from tracking.io import mot
+from tracking.io.sequences import GROUND_TRUTH, find_sequences, read_sequence
 from tracking.linking.tracklets import Tracklets
 from tracking.metrics.benchmark import tally
 from tracking.metrics.evaluation import format_table, summarise
 from tracking.polish.timeline import interpolate
 from tracking.table import BoxTable
+from tracking.threads import in_parallel
 
 MOT17, YOLOX, DANCE = "MOT17/train", "MOT17-YOLOX/val", "DanceTrack/val"
 
@@ -63,7 +64,7 @@ ROWS = {
     "dancetrack": (DANCE, offline(), 1),
     "nofilter": (MOT17, lambda model, boxes, video: pipeline.track(model, boxes, video, False), 1),
     "density_peaks": (MOT17, offline(linker="density_peaks"), 1),
-    "no_weights": (MOT17, lambda _, boxes, video: pipeline.track(checkpoint.load("none"), boxes, video), 1),
+    "no_weights": (MOT17, lambda _, boxes, video: pipeline.track(store.load("none"), boxes, video), 1),
     "scores_0_to_140": (MOT17, rescored(lambda s: 140 * (s - s.min()) / np.ptp(s)), 1),
     "scores_margins": (MOT17, rescored(lambda s: 6 * s - 3), 1),
     "scores_binary": (MOT17, rescored(lambda s: 1.0 * (s > 0.5)), 1),
@@ -103,7 +104,7 @@ def main():
     parser.add_argument("rows", nargs="*", default=ROWS, metavar="row", help=", ".join(ROWS))
     args = parser.parse_args()
     runtime.cache_compiled_code()
-    models, table = [checkpoint.load(folder) for folder in sorted(args.folds_dir.glob("fold*"))], {}
+    models, table = [store.load(folder) for folder in sorted(args.folds_dir.glob("fold*"))], {}
     for row in args.rows:
         groups = {name: f for name, f in measure(args.data_root, models, row).items() if name.isalpha()}
         table[row] = {name: "{HOTA:.1f} / {MOTA:.1f} / {IDF1:.1f}".format(**f) for name, f in groups.items()}

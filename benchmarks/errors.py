@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tracking.files import mot
-from tracking.files.sequences import GROUND_TRUTH, find_sequences, read_video_info
+from tracking.io import mot
+from tracking.io.sequences import GROUND_TRUTH, find_sequences, read_video_info
 from tracking.metrics.benchmark import figures, tally
 from tracking.metrics.evaluation import format_table
 from tracking.metrics.matching import counted, match, on_distractor

@@ -12,26 +12,27 @@ import numpy as np
 import peers
 from accuracy import unseen_by
 
-from stpp_jax import Tracker, checkpoint, pipeline, runtime
+from stpp_jax import Tracker, pipeline, runtime
+from stpp_jax.checkpoints import store
 from stpp_jax.cues.integrator import read_cues
 from stpp_jax.online import play, track_online
-from stpp_jax.threads import in_parallel
 from stpp_jax.training.cue_tasks import verdict_of
 from stpp_jax.training.encounters import cases_of
 from stpp_jax.training.material import Scene
+from stpp_jax.vision.crops import crops
 from stpp_jax.vision.eyes import Eyes
 from stpp_jax.vision.survey import survey
 from stpp_jax.vision.watcher import Glimpse
-from tracking.files import mot
-from tracking.files.calibration import find_calibration, read_calibration
-from tracking.files.sequences import GROUND_TRUTH, find_sequences, read_sequence, read_truth
-from tracking.frames.crops import crops
+from tracking.geometry.ground import feet
+from tracking.geometry.positions import on_the_ground
+from tracking.io import mot
+from tracking.io.calibration import find_calibration, read_calibration
+from tracking.io.sequences import GROUND_TRUTH, find_sequences, read_sequence, read_truth
 from tracking.metrics.benchmark import figures, ground_tally, tally
 from tracking.metrics.evaluation import format_table
 from tracking.table import BoxTable
+from tracking.threads import in_parallel
 from tracking.windows import Window
-from tracking.world.ground import feet
-from tracking.world.positions import on_the_ground
 
 CAMERA = {"second_look": False, "cues": "none", "sightings": False}
 USES = {
@@ -146,7 +147,7 @@ def main():
     parser.add_argument("--world", action="store_true", help="match unsmoothed positions on the ground")
     args = parser.parse_args()
     runtime.cache_compiled_code()
-    models = list(map(checkpoint.load, args.checkpoints))
+    models = list(map(store.load, args.checkpoints))
     folders = [f for f in find_sequences(args.data_dir) if read_sequence(f).frames and unseen_by(models, f.name)]
     tallies, verdicts = collections.defaultdict(list), collections.defaultdict(list)
     for results in in_parallel(lambda folder: measure(folder, models, args.only, args.world), folders):

@@ -13,8 +13,8 @@ import numpy as np
 import peers
 
 import stpp_jax
-from tracking.files.sequences import Sequence, find_sequences, read_sequence, write_sequence
-from tracking.files.videos import write_video
+from tracking.io.sequences import Sequence, find_sequences, read_sequence, write_sequence
+from tracking.io.videos import write_video
 from tracking.table import BoxTable, Video
 
 STPP = Path(sys.executable).with_name("stpp")

@@ -11,13 +11,14 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
-from stpp_jax import checkpoint, runtime
+from stpp_jax import runtime
+from stpp_jax.checkpoints import store
 from stpp_jax.marks.marker import mark_sequence
-from stpp_jax.process.heads import BASE_RATING
+from stpp_jax.point_process.heads import BASE_RATING
 from stpp_jax.training.examples import Example, label
 from stpp_jax.training.loop import Progress, Task, device_layout, make_optimiser, train_step
 from stpp_jax.training.process_task import USUAL_BOXES, Clips, process_task
-from tracking.synthetic import street_scene
+from tracking.simulation.street import street_scene
 
 runtime.share_cores(batch_size=16)
 DEVICE = "cuda" if jax.default_backend() == "gpu" else "cpu"
@@ -137,7 +138,7 @@ def jax_stepper(model, task, batch):
 
 
 def main():
-    model, (sequence, truth) = checkpoint.load("shipped"), street_scene(crowd=25)
+    model, (sequence, truth) = store.load("shipped"), street_scene(crowd=25)
     example = Example(*sequence[:3], truth, np.zeros(len(sequence.detections), bool))
     clips = Clips(
         [example],

@@ -2,7 +2,8 @@
 
 from absl import flags
 
-from stpp_jax import cli, runtime
+from stpp_jax import runtime
+from stpp_jax.commands import cli
 from stpp_jax.settings import PARTS, Settings
 
 DATA_ROOT = cli.define_path("data_root", "Holds MOT17/train, and perhaps MOT17-YOLOX/train and DanceTrack/train.")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from absl import flags
 
-from stpp_jax import cli
+from stpp_jax.commands import cli
 
 OUTPUT_DIR = flags.DEFINE_string("output_dir", "demo_output", "Where the scene, the tracks and the video go.")
 SEED = flags.DEFINE_integer("seed", 0, "Chooses the scene.", lower_bound=0)
@@ -13,10 +13,10 @@ CHECKPOINT = cli.define_checkpoint()
 
 
 def main() -> None:
-    from stpp_jax import checkpoint
-    from stpp_jax.demo import run_demo
+    from stpp_jax.checkpoints import store
+    from stpp_jax.commands.demo import run_demo
 
-    run_demo(checkpoint.load(CHECKPOINT.value), Path(OUTPUT_DIR.value).expanduser(), SEED.value, FRAMES.value)
+    run_demo(store.load(CHECKPOINT.value), Path(OUTPUT_DIR.value).expanduser(), SEED.value, FRAMES.value)
 
 
 if __name__ == "__main__":

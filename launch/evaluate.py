@@ -4,7 +4,7 @@ import json
 
 from absl import flags
 
-from stpp_jax import cli
+from stpp_jax.commands import cli
 
 DATA_DIR = cli.define_path("data_dir", "A sequence with gt/gt.txt, or a folder of them.")
 RESULTS_DIR = cli.define_path("results_dir", "The folder that has <sequence>.txt for each of them.")

@@ -3,7 +3,7 @@
 Boxes are rescored from 0 to 1, corrected or dropped. None is added.
 """
 
-from stpp_jax import cli
+from stpp_jax.commands import cli
 from stpp_jax.settings import STRUCTURE
 
 SOURCES = cli.define_inputs()
@@ -13,9 +13,10 @@ OPTIONS = cli.define_settings("process", "vision", without=STRUCTURE)
 
 
 def main() -> None:
-    from stpp_jax import checkpoint, jobs
+    from stpp_jax.checkpoints import store
+    from stpp_jax.commands import track as jobs
 
-    jobs.filter_sources(checkpoint.load(CHECKPOINT.value).changed(**OPTIONS()), SOURCES(), OUTPUT_DIR())
+    jobs.filter_sources(store.load(CHECKPOINT.value).changed(**OPTIONS()), SOURCES(), OUTPUT_DIR())
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from absl import flags
 
-from stpp_jax import cli
+from stpp_jax.commands import cli
 
 SOURCES = cli.define_inputs()
 RESULTS_DIR = cli.define_path("results_dir", "The folder that has <sequence>.txt for each sequence.")
@@ -19,10 +19,10 @@ def main() -> None:
         SOURCES(),
         [RESULTS_DIR(), *([Path(COMPARE_DIR.value).expanduser()] if COMPARE_DIR.value else [])],
     )
-    from stpp_jax import checkpoint
-    from stpp_jax.report.page import PAGE, write_report
+    from stpp_jax.checkpoints import store
+    from stpp_jax.commands.report.page import PAGE, write_report
 
-    write_report(checkpoint.load(CHECKPOINT.value), sources, results, OUTPUT_DIR(), BENCHMARK.value)
+    write_report(store.load(CHECKPOINT.value), sources, results, OUTPUT_DIR(), BENCHMARK.value)
     print(f"Open {OUTPUT_DIR() / PAGE}")
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from absl import flags
 
-from stpp_jax import cli
+from stpp_jax.commands import cli
 from stpp_jax.settings import STRUCTURE
 
 SOURCES = cli.define_inputs()
@@ -26,7 +26,8 @@ OPTIONS = cli.define_settings("process", "vision", "cues", "association", "linki
 
 def main() -> None:
     sources = SOURCES()
-    from stpp_jax import checkpoint, jobs
+    from stpp_jax.checkpoints import store
+    from stpp_jax.commands import track as jobs
 
     calibration = Path(CALIBRATION.value).expanduser() if CALIBRATION.value else None
     job = jobs.TrackJob(
@@ -40,7 +41,7 @@ def main() -> None:
         SHARD.value,
         SHARDS.value,
     )
-    jobs.track_sources(checkpoint.load(CHECKPOINT.value).changed(**OPTIONS()), sources, OUTPUT_DIR(), job)
+    jobs.track_sources(store.load(CHECKPOINT.value).changed(**OPTIONS()), sources, OUTPUT_DIR(), job)
 
 
 if __name__ == "__main__":

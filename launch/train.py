@@ -2,7 +2,7 @@
 
 from absl import flags
 
-from stpp_jax import cli
+from stpp_jax.commands import cli
 from stpp_jax.settings import FINE_TUNING, PARTS, Settings
 
 DATA_DIRS = cli.define_paths("data_dir", "Labelled sequences, or folders of them, separated by commas.", required=True)
@@ -18,7 +18,8 @@ FRAMES = cli.define_frames()
 
 
 def main() -> None:
-    from stpp_jax import checkpoint, runtime
+    from stpp_jax import runtime
+    from stpp_jax.checkpoints import store
     from stpp_jax.training.material import read_examples
     from stpp_jax.training.run import train
 
@@ -26,7 +27,7 @@ def main() -> None:
         runtime.join_hosts(COORDINATOR.value, PROCESS_COUNT.value, PROCESS_ID.value)
     else:
         runtime.share_cores(OPTIONS().get("batch_size", Settings().training.batch_size))
-    start = checkpoint.load(CHECKPOINT.value) if CHECKPOINT.value not in (None, "none") else None
+    start = store.load(CHECKPOINT.value) if CHECKPOINT.value not in (None, "none") else None
     settings = start.changed(**FINE_TUNING | OPTIONS()).settings if start else Settings().changed(**OPTIONS())
     output_dir = OUTPUT_DIR()
     examples, validation = (read_examples(folders(), FRAMES.value) for folders in (DATA_DIRS, VALIDATION_DIRS))

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from tracking.errors import InputError
-from tracking.files.calibration import read_calibration
+from tracking.geometry.ground import Ground
+from tracking.io.calibration import read_calibration
 from tracking.limits import MAX_BOXES_PER_FRAME
 from tracking.table import Video
-from tracking.world.ground import Ground
 
 
 def is_supervision(detections: Any) -> bool:

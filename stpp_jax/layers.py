@@ -5,7 +5,7 @@ from typing import Any
 import jax
 from flax import linen as nn
 
-from stpp_jax.model import Params
+from stpp_jax.checkpoints.model import Params
 
 
 def forward(network: nn.Module, params: Params, *inputs: Any) -> Any:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from stpp_jax import runtime
+from stpp_jax.checkpoints.model import BLIND, Model
 from stpp_jax.inputs import detection_array, embedding_array, picture_array
-from stpp_jax.model import BLIND, Model
 from tracking.association.live import usable_rows
 from tracking.errors import InputError
-from tracking.files.footage import Frames
+from tracking.io.footage import Frames
 from tracking.table import BoxTable, Video, checked_video
 
 Footage = str | Path | Iterable[np.ndarray]

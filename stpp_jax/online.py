@@ -4,11 +4,11 @@ import itertools
 
 import numpy as np
 
-from stpp_jax.model import Model
+from stpp_jax.checkpoints.model import Model
 from stpp_jax.pipeline import Pictures, at_own_pace
-from stpp_jax.threads import ahead
 from stpp_jax.tracker import Tracker
 from tracking.table import BoxTable, Video
+from tracking.threads import ahead
 from tracking.windows import frames_in, windows_of
 
 

@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from stpp_jax.checkpoints.model import Model
 from stpp_jax.cues.costs import cues_of
 from stpp_jax.linking.linker import link, link_chances
 from stpp_jax.linking.polish import polish
-from stpp_jax.model import Model
-from stpp_jax.process.passes import rate
-from stpp_jax.process.ratings import CONFUSING, chance, cleaned, trust_in
-from stpp_jax.threads import ahead, in_parallel
+from stpp_jax.point_process.passes import rate
+from stpp_jax.point_process.ratings import CONFUSING, chance, cleaned, trust_in
 from tracking.cadence import Cadence
 from tracking.linking.context import Context, Rated, build_tracklets
+from tracking.linking.paper_trackers import baseline_tracker, density_peak_tracker
 from tracking.linking.tracklets import Tracklets
 from tracking.polish.sweeps import Looks, with_sightings
 from tracking.scores import calibrated, unrated_trust
 from tracking.table import BoxTable, Video
-from tracking.tracklet_tracker import baseline_tracker, density_peak_tracker
+from tracking.threads import ahead, in_parallel
 from tracking.windows import Window, frames_in, stitch, windows_of
 
 if TYPE_CHECKING:  # work on boxes alone must not load OpenCV

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from flax import linen as nn
 
 from stpp_jax.layers import MLP
-from stpp_jax.process.convlstm import update_memory
+from stpp_jax.point_process.convlstm import update_memory
 
 SEQUEL_FEATURES = 8
 

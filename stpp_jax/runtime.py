@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from stpp_jax.model import Model
+from stpp_jax.checkpoints.model import Model
 from tracking.caches import user_cache
 from tracking.errors import InputError
 
@@ -27,7 +27,7 @@ def open_model(checkpoint: str | Path | Model, options: dict[str, Any]) -> Model
     # JAX would claim most of a GPU's memory as it starts, and the user's detector needs it.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     cache_compiled_code()
-    from stpp_jax.checkpoint import load
+    from stpp_jax.checkpoints.store import load
 
     return (checkpoint if isinstance(checkpoint, Model) else load(checkpoint)).changed(**options)
 

@@ -11,21 +11,21 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from stpp_jax import runtime
+from stpp_jax.checkpoints.model import BLIND, Model
 from stpp_jax.inputs import detection_array, embedding_array, ground_of, is_supervision, picture_array
-from stpp_jax.model import BLIND, Model
-from stpp_jax.process.ratings import cleaned, trust_in
+from stpp_jax.point_process.ratings import cleaned, trust_in
 from stpp_jax.settings import Settings
 from tracking.association import live
 from tracking.association.appearance import Gallery
 from tracking.association.core import NO_COSTS, Associator, Frame
 from tracking.errors import InputError
-from tracking.files.atomic import replacing
+from tracking.geometry.ground import Ground
+from tracking.io.atomic import replacing
 from tracking.scores import new_history, unrated_trust
 from tracking.table import checked_video
-from tracking.world.ground import Ground
 
 if TYPE_CHECKING:  # these load JAX and OpenCV, which not every tracker needs
-    from stpp_jax.process.live import LiveRater
+    from stpp_jax.point_process.live import LiveRater
     from stpp_jax.vision.live import LiveSight
 
 STATE_FORMAT = 1
@@ -80,7 +80,7 @@ class Tracker:
         self._rater: LiveRater | None = None
         self._sight: LiveSight | None = None
         if self._filter and self._model and self._model.rates:
-            from stpp_jax.process import live as rating
+            from stpp_jax.point_process import live as rating
 
             self._rater = rating.LiveRater(self._model, self._video, runtime.device_of(self._device))
         self._choose_cues()

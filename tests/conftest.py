@@ -6,10 +6,9 @@ import cv2
 import pytest
 
 from stpp_jax import runtime
-from tracking.files import mot
-from tracking.files.sequences import write_sequence
-from tracking.frames import drawing
-from tracking.synthetic import street_scene
+from tracking.io import drawing, mot
+from tracking.io.sequences import write_sequence
+from tracking.simulation.street import street_scene
 
 os.environ["JAX_NUM_CPU_DEVICES"] = "1"  # the commands then add in the same order as this process
 runtime.cache_compiled_code()
@@ -23,9 +22,9 @@ def scene():
 
 @pytest.fixture(scope="session")
 def shipped():
-    from stpp_jax import checkpoint
+    from stpp_jax.checkpoints import store
 
-    return checkpoint.load("shipped")
+    return store.load("shipped")
 
 
 @pytest.fixture(scope="session")

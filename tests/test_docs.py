@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from stpp_jax.settings import Settings
-from tracking.files import mot
-from tracking.files.videos import write_video
+from tracking.io import mot
+from tracking.io.videos import write_video
 from tracking.metrics.benchmark import figures, tally
-from tracking.synthetic import street_scene
+from tracking.simulation.street import street_scene
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -56,7 +56,7 @@ def test_the_commands_for_your_own_video_run(tmp_path, monkeypatch, stpp, pictur
 def test_every_flag_that_is_named_exists(page):
     code = "".join(
         path.read_text()
-        for path in [*ROOT.glob("launch/*.py"), *ROOT.glob("benchmarks/*.py"), ROOT / "stpp_jax/cli.py"]
+        for path in [*ROOT.glob("launch/*.py"), *ROOT.glob("benchmarks/*.py"), ROOT / "stpp_jax/commands/cli.py"]
     )
     known = {*re.findall(r'"-*(\w+)"', code), *Settings().flat(), "flagfile", "logdir"}
     assert {name for name in re.findall(r"--([a-z]\w+)", page.read_text()) if not {name, name[2:]} & known} == set()

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from tracking.errors import InputError
+from tracking.geometry.ground import Ground
 from tracking.limits import MAX_FPS, MAX_FRAMES, MAX_IMAGE_SIDE, MIN_FPS
-from tracking.world.ground import Ground
 
 
 class Video(NamedTuple):

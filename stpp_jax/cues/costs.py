@@ -7,15 +7,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from stpp_jax.batching import map_rows
+from stpp_jax.checkpoints.model import Model, Params
 from stpp_jax.cues.integrator import Integrator, read_cues
 from stpp_jax.cues.kinds import cue_names
 from stpp_jax.layers import forward
-from stpp_jax.model import Model, Params
 from stpp_jax.settings import Settings
 from tracking.association.core import NO_COSTS, Associator, Frame
 from tracking.association.histories import Encounters, Histories
 from tracking.errors import InputError
-from tracking.world.ground import Ground
+from tracking.geometry.ground import Ground
 
 ALLOWANCE = 8.0  # the cues are asked about pairs that the core would refuse by no more than this
 GATED = 1000.0

@@ -4,9 +4,9 @@ import jax
 import jax.numpy as jnp
 from flax import linen as nn
 
+from stpp_jax.checkpoints.model import Params
 from stpp_jax.cues.kinds import Reading, cue_called
 from stpp_jax.layers import MLP, forward
-from stpp_jax.model import Params
 from stpp_jax.recurrent import lstm
 from stpp_jax.settings import Settings
 from tracking.association.histories import Encounters

@@ -7,9 +7,9 @@ import jax
 import numpy as np
 
 from stpp_jax.batching import map_rows
+from stpp_jax.checkpoints.model import Model
 from stpp_jax.linking.networks import LinkAmender, PairNetwork
-from stpp_jax.model import Model
-from stpp_jax.process.ratings import chance
+from stpp_jax.point_process.ratings import chance
 from tracking.linking.context import Context
 from tracking.linking.evidence import Evidence, gather_evidence
 from tracking.linking.rivals import rival_features

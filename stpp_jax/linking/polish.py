@@ -4,10 +4,10 @@ import jax
 import numpy as np
 
 from stpp_jax.batching import map_rows
+from stpp_jax.checkpoints.model import Model
 from stpp_jax.linking.networks import PolishNetwork
-from stpp_jax.model import Model
-from stpp_jax.process.ratings import chance
-from tracking.boxes import apply_offsets
+from stpp_jax.point_process.ratings import chance
+from tracking.geometry.boxes import apply_offsets
 from tracking.linking.context import Context
 from tracking.linking.tracklets import Tracklets
 from tracking.polish.proposals import propose

@@ -3,9 +3,9 @@
 import numpy as np
 
 from stpp_jax.marks.columns import OVERLAP, STEADIER, TRAIL
-from tracking.boxes import area, intersection
 from tracking.compiled import compiled, inlined
-from tracking.neighbours import overlapping
+from tracking.geometry.boxes import area, intersection
+from tracking.geometry.neighbours import overlapping
 
 # Three measures of overlap for each kind of neighbour; then the offsets to the main rival and to the neighbours' mean.
 STRONGER, WEAKER, IN_FRONT = 0, 3, 9

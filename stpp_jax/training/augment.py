@@ -7,7 +7,7 @@ from scipy.stats import rankdata
 
 from stpp_jax.batching import frame_slots
 from stpp_jax.training.examples import Example
-from tracking.boxes import apply_offsets, paired_iou
+from tracking.geometry.boxes import apply_offsets, paired_iou
 from tracking.limits import MAX_BOXES_PER_FRAME
 from tracking.metrics.matching import match
 from tracking.table import BoxTable, Video

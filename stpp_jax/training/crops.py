@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stpp_jax.model import Array
-from stpp_jax.process.ratings import OFFSET_UNIT
+from stpp_jax.checkpoints.model import Array
+from stpp_jax.point_process.ratings import OFFSET_UNIT
 from stpp_jax.training.examples import Example, people_in_view
-from tracking.boxes import apply_offsets, offsets_between, to_points
-from tracking.frames.crops import crops
-from tracking.frames.opencv import cv2
+from stpp_jax.vision.crops import crops
+from tracking.geometry.boxes import apply_offsets, offsets_between, to_points
+from tracking.io.opencv import cv2
 from tracking.metrics.matching import DISTRACTORS, nearest
 from tracking.table import BoxTable
 

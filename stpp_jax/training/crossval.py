@@ -4,17 +4,17 @@ import re
 from pathlib import Path
 
 from stpp_jax import pipeline
-from stpp_jax.model import Model
+from stpp_jax.checkpoints.model import Model
 from stpp_jax.settings import Settings
-from stpp_jax.threads import in_parallel
 from stpp_jax.training.examples import Example
 from stpp_jax.training.material import read_examples
 from stpp_jax.training.run import train
 from stpp_jax.training.validation import box_verdicts, precision_of
 from tracking.errors import InputError
-from tracking.files import mot
+from tracking.io import mot
 from tracking.metrics.benchmark import tally
 from tracking.metrics.evaluation import OVERALL, Table, detector_groups, summarise
+from tracking.threads import in_parallel
 
 SCORED = "MOT17/train"
 EXTRA = ("MOT17-YOLOX/train", "DanceTrack/train")

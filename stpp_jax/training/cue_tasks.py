@@ -8,10 +8,10 @@ import numpy as np
 import optax
 from flax import linen as nn
 
+from stpp_jax.checkpoints.model import Array, Model, Params
 from stpp_jax.cues.integrator import Integrator, read_cues
 from stpp_jax.cues.kinds import Reading, cue_called, cue_names
 from stpp_jax.layers import forward
-from stpp_jax.model import Array, Model, Params
 from stpp_jax.settings import Settings
 from stpp_jax.training.encounters import Cases
 from stpp_jax.training.loop import Carry, Task

@@ -6,17 +6,17 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from stpp_jax.checkpoints.model import Array
 from stpp_jax.cues.costs import ALLOWANCE
-from stpp_jax.model import Array
 from stpp_jax.settings import Settings
-from stpp_jax.threads import in_parallel
 from stpp_jax.training.material import Scene
 from stpp_jax.training.track_labels import true_identities
 from tracking.association.core import NO_COSTS, Associator, Frame
 from tracking.association.histories import Encounters, Histories
 from tracking.association.sequence import steps
+from tracking.geometry.ground import PERSON_HEIGHT, Ground
 from tracking.metrics.matching import counted
-from tracking.world.ground import PERSON_HEIGHT, Ground
+from tracking.threads import in_parallel
 
 USUAL_SHARE = 0.03  # of the candidates are kept, and more of those that are close calls or of a lost track
 RANDOM_SHARE = 0.04  # of the true pairs are kept besides, each with a false one

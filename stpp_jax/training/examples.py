@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stpp_jax.model import Array
-from stpp_jax.process.ratings import OFFSET_UNIT
-from tracking.boxes import offsets_between, paired_iou, to_points
-from tracking.files.footage import Frames
+from stpp_jax.checkpoints.model import Array
+from stpp_jax.point_process.ratings import OFFSET_UNIT
+from tracking.geometry.boxes import offsets_between, paired_iou, to_points
+from tracking.geometry.surroundings import surroundings
+from tracking.io.footage import Frames
 from tracking.metrics.matching import MATCH_IOU, counted, match, nearest, on_distractor
-from tracking.surroundings import surroundings
 from tracking.table import BoxTable, Video
 
 CORRECTABLE_IOU = 0.35

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import jax
 import optax
 
+from stpp_jax.checkpoints.model import Model, Params
 from stpp_jax.layers import forward
 from stpp_jax.linking.linker import by_motion, contested, with_likeness
 from stpp_jax.linking.networks import LinkAmender, PairNetwork, PolishNetwork
-from stpp_jax.model import Model, Params
-from stpp_jax.process.ratings import OFFSET_UNIT
+from stpp_jax.point_process.ratings import OFFSET_UNIT
 from stpp_jax.settings import Settings
 from stpp_jax.training.loop import Carry, Task
 from stpp_jax.training.rating_tasks import offset_loss

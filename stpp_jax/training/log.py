@@ -9,7 +9,7 @@ from tensorboardX.proto.event_pb2 import Event
 from tensorboardX.proto.summary_pb2 import Summary
 from tensorboardX.record_writer import RecordWriter
 
-from tracking.files.atomic import replacing, write_text
+from tracking.io.atomic import replacing, write_text
 
 
 class Log:

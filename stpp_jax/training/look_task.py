@@ -12,8 +12,8 @@ import optax
 from flax import linen as nn
 
 from stpp_jax.batching import map_rows
+from stpp_jax.checkpoints.model import Params
 from stpp_jax.layers import forward
-from stpp_jax.model import Params
 from stpp_jax.settings import Settings, VisionSettings
 from stpp_jax.training.crops import TREATMENTS, CropLabels, labelled_crops
 from stpp_jax.training.examples import CORRECTABLE_IOU, Example, fingerprint
@@ -22,7 +22,7 @@ from stpp_jax.training.rating_tasks import offset_error
 from stpp_jax.vision import networks
 from stpp_jax.vision.imagenet import imagenet_weights
 from stpp_jax.vision.networks import CORRECTION, DOUBT, PERSON, VISIBLE, PairClassifier, SecondLook
-from tracking.files.atomic import replacing
+from tracking.io.atomic import replacing
 from tracking.linking.likeness import whitening
 
 BATCH_CROPS = 128

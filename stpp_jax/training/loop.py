@@ -16,8 +16,8 @@ import orbax.checkpoint as ocp
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from tqdm import tqdm
 
-from stpp_jax.checkpoint import saving
-from stpp_jax.model import Params
+from stpp_jax.checkpoints.model import Params
+from stpp_jax.checkpoints.store import saving
 from stpp_jax.settings import TrainingSettings
 from stpp_jax.training.log import Log
 from tracking.errors import InputError

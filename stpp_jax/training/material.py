@@ -8,19 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from stpp_jax import pipeline
+from stpp_jax.checkpoints.model import Model
 from stpp_jax.linking.linker import link, link_chances
 from stpp_jax.marks.marker import mark_sequence
-from stpp_jax.model import Model
 from stpp_jax.settings import Settings
-from stpp_jax.threads import in_parallel
 from stpp_jax.training.augment import EXCERPT_FRAMES, augment
 from stpp_jax.training.examples import Example, Labels, label
 from stpp_jax.training.process_task import CLIPS_PER_RUN
 from stpp_jax.training.track_labels import Lesson, link_lessons
 from tracking.errors import InputError
-from tracking.files.hints import Hints
-from tracking.files.sequences import GROUND_TRUTH, Sequence, find_sequences, read_sequence, read_truth
+from tracking.io.hints import Hints
+from tracking.io.sequences import GROUND_TRUTH, Sequence, find_sequences, read_sequence, read_truth
 from tracking.linking.context import Context
+from tracking.linking.paper_trackers import density_peak_tracker
 from tracking.linking.tracklets import Tracklets
 from tracking.metrics.matching import counted, match
 from tracking.metrics.mismatches import mismatched
@@ -28,7 +28,7 @@ from tracking.polish.proposals import Proposals, propose
 from tracking.scores import calibrated
 from tracking.settings import AssociationSettings, LinkingSettings
 from tracking.table import BoxTable
-from tracking.tracklet_tracker import density_peak_tracker
+from tracking.threads import in_parallel
 
 
 def read_examples(data_dirs: list[Path], frames: bool = True) -> list[Example]:

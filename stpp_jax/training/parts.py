@@ -3,7 +3,7 @@
 import functools
 from pathlib import Path
 
-from stpp_jax.model import Model
+from stpp_jax.checkpoints.model import Model
 from stpp_jax.settings import PARTS, Settings
 from stpp_jax.training.cue_tasks import cue_task, integrator_task
 from stpp_jax.training.encounters import Cases, encounter_cases

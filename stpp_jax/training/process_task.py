@@ -11,13 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from stpp_jax.batching import frame_slots, scattered
+from stpp_jax.checkpoints.model import Array, Model, Params
 from stpp_jax.marks.columns import MARK_COUNT
-from stpp_jax.model import Array, Model, Params
-from stpp_jax.process import grid
-from stpp_jax.process.heads import embed
-from stpp_jax.process.likelihood import map_loss
-from stpp_jax.process.network import Frame, PointProcess, State, Told, events_by_map, first_state, scan_frames
-from stpp_jax.process.passes import unit_boxes
+from stpp_jax.point_process import grid
+from stpp_jax.point_process.heads import embed
+from stpp_jax.point_process.likelihood import map_loss
+from stpp_jax.point_process.network import Frame, PointProcess, State, Told, events_by_map, first_state, scan_frames
+from stpp_jax.point_process.passes import unit_boxes
 from stpp_jax.settings import ProcessSettings, Settings, TrainingSettings
 from stpp_jax.training.examples import Example, Labels
 from stpp_jax.training.loop import Task, in_pieces

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from stpp_jax.checkpoints.model import Params
 from stpp_jax.layers import forward
-from stpp_jax.model import Params
-from stpp_jax.process.heads import MarkNetwork
-from stpp_jax.process.ratings import EVENTS, OFFSETS
+from stpp_jax.point_process.heads import MarkNetwork
+from stpp_jax.point_process.ratings import EVENTS, OFFSETS
 from stpp_jax.settings import TrainingSettings
 from stpp_jax.training.examples import Labels
 from stpp_jax.training.loop import Carry, Task

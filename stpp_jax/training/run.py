@@ -8,8 +8,8 @@ from pathlib import Path
 import jax
 from tqdm import tqdm
 
-from stpp_jax import checkpoint
-from stpp_jax.model import Model, Params
+from stpp_jax.checkpoints import store
+from stpp_jax.checkpoints.model import Model, Params
 from stpp_jax.settings import BOOKKEEPING, PARTS, STRUCTURE, Settings
 from stpp_jax.training.examples import Example, fingerprint
 from stpp_jax.training.loop import fit
@@ -17,7 +17,7 @@ from stpp_jax.training.material import with_scenery
 from stpp_jax.training.parts import Tasks, parts_of
 from stpp_jax.training.validation import box_verdicts, precision_of
 from tracking.errors import InputError
-from tracking.files.atomic import write_text
+from tracking.io.atomic import write_text
 
 ORIGINS = ("data", "starting checkpoint")
 
@@ -66,9 +66,9 @@ def train(
                 params=_inherited(task.params, start.weights.get(part, {})) if start else task.params,
                 validate=validate if validation and part == "process" else None,
             )
-            checkpoint.write_weights(progress / "weights", fit(task, settings.training, progress))
-        model.weights[part] = checkpoint.read_weights(progress / "weights")
-    checkpoint.save(model, folder)
+            store.write_weights(progress / "weights", fit(task, settings.training, progress))
+        model.weights[part] = store.read_weights(progress / "weights")
+    store.save(model, folder)
     return model
 
 
@@ -94,7 +94,7 @@ def _claim(folder: Path, identity: dict, redo: str | None) -> None:
             changes = [name for name in changes if kept and (name in ORIGINS or STRUCTURE.get(name) in kept)]
         if changes:
             raise InputError(f"{folder} holds another run (it differs in {', '.join(changes)}): choose another folder")
-    elif (folder / checkpoint.MANIFEST).exists():
+    elif (folder / store.MANIFEST).exists():
         raise InputError(f"{folder} already holds a checkpoint: choose another folder")
     if jax.process_index() == 0:
         for part in reversed(PARTS[PARTS.index(redo) :] if redo else ()):

@@ -8,10 +8,9 @@ import jax
 import numpy as np
 
 from stpp_jax import pipeline
-from stpp_jax.model import Model
-from stpp_jax.process.passes import rate
-from stpp_jax.process.ratings import NOISY, chance
-from stpp_jax.threads import in_parallel
+from stpp_jax.checkpoints.model import Model
+from stpp_jax.point_process.passes import rate
+from stpp_jax.point_process.ratings import NOISY, chance
 from stpp_jax.training.augment import excerpt_of, frames_of_excerpt
 from stpp_jax.training.examples import Example, Labels, label
 from stpp_jax.training.look_task import crops_of, look_task
@@ -19,6 +18,7 @@ from stpp_jax.training.loop import Task
 from stpp_jax.training.material import Scene, TrackMaterial
 from stpp_jax.vision.standards import LOOKED, Standards
 from stpp_jax.vision.survey import Survey, survey
+from tracking.threads import in_parallel
 from tracking.windows import Window
 
 LONGEST_SECONDS = 120.0  # of each sequence

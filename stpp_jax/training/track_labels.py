@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stpp_jax.checkpoints.model import Array
 from stpp_jax.linking.linker import link
-from stpp_jax.model import Array
 from stpp_jax.training.examples import corrections
 from tracking.linking.context import Context
 from tracking.linking.evidence import Evidence

@@ -4,9 +4,9 @@ import jax
 import numpy as np
 
 from stpp_jax.batching import capacity_for, frame_slots, scattered
-from stpp_jax.model import Model
-from stpp_jax.process.passes import intensity_maps, rate, unit_boxes
-from stpp_jax.process.ratings import NOISY
+from stpp_jax.checkpoints.model import Model
+from stpp_jax.point_process.passes import intensity_maps, rate, unit_boxes
+from stpp_jax.point_process.ratings import NOISY
 from stpp_jax.training.examples import Example, Labels, label
 from stpp_jax.training.process_task import event_maps
 from tracking.metrics.precision import average_precision

@@ -5,8 +5,8 @@ import functools
 import jax
 import numpy as np
 
+from stpp_jax.checkpoints.model import Model, Params
 from stpp_jax.layers import forward
-from stpp_jax.model import Model, Params
 from stpp_jax.settings import VisionSettings
 from stpp_jax.vision.imagenet import imagenet_weights
 from stpp_jax.vision.networks import VERDICT_SIZE, SecondLook, backbone_of, describe, perceive, project

@@ -9,7 +9,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from stpp_jax.model import Params
+from stpp_jax.checkpoints.model import Params
 from stpp_jax.vision.backbones import Backbone
 from tracking.errors import InputError
 

@@ -5,7 +5,7 @@ import functools
 import jax
 import numpy as np
 
-from stpp_jax.model import Model
+from stpp_jax.checkpoints.model import Model
 from stpp_jax.vision.second_look import SecondOpinion
 from stpp_jax.vision.survey import KEYFRAMES_PER_SECOND
 from stpp_jax.vision.watcher import Glimpse, Watcher

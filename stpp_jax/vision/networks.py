@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
 
+from stpp_jax.checkpoints.model import Params
 from stpp_jax.layers import MLP
-from stpp_jax.model import Params
 from stpp_jax.settings import VisionSettings
 from stpp_jax.vision.backbones import Backbone
 

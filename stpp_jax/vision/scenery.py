@@ -7,13 +7,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from stpp_jax.model import Params
+from stpp_jax.checkpoints.model import Params
 from stpp_jax.settings import Settings
 from stpp_jax.vision.backbones import Backbone
 from stpp_jax.vision.imagenet import imagenet_weights
 from stpp_jax.vision.networks import backbone_of
-from tracking.files.footage import Frames
-from tracking.frames.opencv import cv2
+from tracking.io.footage import Frames
+from tracking.io.opencv import cv2
 
 
 @functools.partial(jax.jit, static_argnums=0)

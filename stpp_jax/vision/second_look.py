@@ -5,15 +5,15 @@ import numpy as np
 from flax import linen as nn
 
 from stpp_jax.batching import BLOCK_ROWS, map_rows
+from stpp_jax.checkpoints.model import Model
 from stpp_jax.layers import MLP
-from stpp_jax.model import Model
-from stpp_jax.process.ratings import OFFSET_UNIT, RATING_SIZE
+from stpp_jax.point_process.ratings import OFFSET_UNIT, RATING_SIZE
+from stpp_jax.vision.crops import crops
 from stpp_jax.vision.eyes import Eyes
 from stpp_jax.vision.networks import CORRECTION, PERSON
 from stpp_jax.vision.standards import LOOKED, Standards
 from tracking.association.sightings import Seen
-from tracking.boxes import apply_offsets
-from tracking.frames.crops import crops
+from tracking.geometry.boxes import apply_offsets
 
 # The log odds of a sighting whose verdict is that of a usual trusted box, and what each deviation from that adds.
 USUAL_MERIT, MERIT_WEIGHT = 1.5, 1.5

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stpp_jax.model import Model
-from stpp_jax.threads import ahead
+from stpp_jax.checkpoints.model import Model
 from stpp_jax.vision.watcher import Glimpse, Watcher
-from tracking.frames.keyframes import Keyframes
+from tracking.io.keyframes import Keyframes
 from tracking.scores import calibrated
 from tracking.table import BoxTable, Video
+from tracking.threads import ahead
 from tracking.windows import Window, frames_in
 
 KEYFRAMES_PER_SECOND = 10

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from stpp_jax.model import Model
+from stpp_jax.checkpoints.model import Model
+from stpp_jax.vision.attention import Attention
+from stpp_jax.vision.crops import crops
 from stpp_jax.vision.eyes import Eyes
 from stpp_jax.vision.networks import VERDICT_SIZE
 from stpp_jax.vision.scenery import Scenery
-from tracking.frames.attention import Attention
-from tracking.frames.crops import crops
-from tracking.frames.flow import NO_MOVE, CameraWatcher
+from tracking.geometry.flow import NO_MOVE, CameraWatcher
 
 
 class Prepared(NamedTuple):

@@ -7,9 +7,9 @@ import zipfile
 import cv2
 import numpy as np
 
-from tracking.files import mot
-from tracking.synthetic import HORIZON, PERSON_HEIGHT, street_scene
-from tracking.world.ground import Ground, feet
+from tracking.geometry.ground import Ground, feet
+from tracking.io import mot
+from tracking.simulation.street import HORIZON, PERSON_HEIGHT, street_scene
 
 METRES = 1.7 / PERSON_HEIGHT
 STREET = np.array([[METRES, 0, -480 * METRES], [0, 0, 900 * METRES], [0, 1, -HORIZON]])

@@ -5,8 +5,8 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
 
-from tracking.files import mot
-from tracking.synthetic import street_scene
+from tracking.io import mot
+from tracking.simulation.street import street_scene
 from tracking.table import BoxTable
 
 NAME = '<img src=x onerror=alert(1)> & "{{7*7}}" #?'

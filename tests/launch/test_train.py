@@ -7,7 +7,8 @@ import jax
 import numpy as np
 import pytest
 
-from stpp_jax import checkpoint, pipeline
+from stpp_jax import pipeline
+from stpp_jax.checkpoints import store
 from stpp_jax.settings import Settings
 from stpp_jax.training.crossval import crossval
 from stpp_jax.training.material import read_examples
@@ -44,7 +45,7 @@ def reference(root, options, tmp_path_factory):
 
 
 def assert_close(folder, reference):
-    for a, b in zip(jax.tree.leaves(checkpoint.load(folder).weights), jax.tree.leaves(reference.weights), strict=True):
+    for a, b in zip(jax.tree.leaves(store.load(folder).weights), jax.tree.leaves(reference.weights), strict=True):
         np.testing.assert_allclose(a, b, atol=2e-4)
 
 
@@ -61,7 +62,7 @@ def test_a_killed_run_resumes_to_the_same_weights(stpp, command, reference, tmp_
     kill_while_training(stpp(*command, f"--output_dir={tmp_path}", wait=False), tmp_path)
     resumed = stpp(*command, f"--output_dir={tmp_path}")
     assert "training process" in resumed.stderr and "training marks" not in resumed.stderr
-    assert checkpoint.load(tmp_path).digest == reference.digest
+    assert store.load(tmp_path).digest == reference.digest
 
 
 def test_a_run_moves_from_four_devices_to_one(stpp, command, root, options, reference, tmp_path):
@@ -109,7 +110,7 @@ def test_the_papers_flagfile_trains_and_tracks_at_a_small_size(stpp, root, scene
     )
     assert result.returncode == 0, result.stderr
     assert 0 < json.loads((tmp_path / "progress/process/metrics.jsonl").read_text())["validation_ap"] < 1
-    model = checkpoint.load(tmp_path)
+    model = store.load(tmp_path)
     assert list(model.weights) == ["process"]
     assert len(pipeline.track(model, scene[0].detections, scene[0].video))
 
@@ -120,8 +121,8 @@ def test_crossval_holds_a_video_out_under_every_detector(root, tiny, tmp_path):
     assert json.loads((tmp_path / "fold1/training.json").read_text())["sequences"] == ["MOT17-02-A"]
     assert list(table) == ["MOT17-01-A", "A", "ALL"]
 
-    before = checkpoint.load(tmp_path / "fold1").weights
+    before = store.load(tmp_path / "fold1").weights
     crossval(root, tmp_path, settings.changed(polish_steps=5), splits, folds=[1], redo="polish")
-    after = checkpoint.load(tmp_path / "fold1").weights
+    after = store.load(tmp_path / "fold1").weights
     same = {part: all(jax.tree.leaves(jax.tree.map(np.array_equal, before[part], after[part]))) for part in before}
     assert same == {"marks": True, "pairs": True, "rivals": True, "polish": False}

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 
 import stpp_jax
-from stpp_jax import checkpoint, pipeline
+from stpp_jax import pipeline
+from stpp_jax.checkpoints import store
 from tracking import windows
 from tracking.errors import InputError
 from tracking.metrics.benchmark import figures, tally
-from tracking.synthetic import street_scene
+from tracking.simulation.street import street_scene
 from tracking.table import BoxTable, Video
 
 
@@ -55,7 +56,7 @@ def test_any_kind_of_score_will_do(shipped, scene, rescore):
 
 @pytest.mark.parametrize("name", ["shipped", "none"])
 def test_odd_sequences_give_sound_tracks(name):
-    model, rng = checkpoint.load(name), np.random.default_rng(0)
+    model, rng = store.load(name), np.random.default_rng(0)
     for count, length, fps in [(0, 5, 30), (1, 1, 30), (2, 2, 0.01), (60, 3, 1000), (200, 40, 2), (300, 40, 30)]:
         corner = rng.normal(300, 30, (count, 2))
         table = BoxTable.of(
@@ -111,8 +112,8 @@ def test_linking_respects_classes(agnostic, identities):
 
 
 def test_a_checkpoint_comes_back_as_it_was(shipped, tmp_path):
-    checkpoint.save(shipped.changed(patience=5.0), tmp_path)
-    again = checkpoint.load(tmp_path)
+    store.save(shipped.changed(patience=5.0), tmp_path)
+    again = store.load(tmp_path)
     assert (again.digest, again.sequences, again.settings.association.patience) == (
         shipped.digest,
         shipped.sequences,
@@ -122,12 +123,12 @@ def test_a_checkpoint_comes_back_as_it_was(shipped, tmp_path):
 
 def test_wrong_checkpoints_are_named(tmp_path):
     with pytest.raises(InputError, match="not a checkpoint"):
-        checkpoint.load(tmp_path)
-    folder = shutil.copytree(checkpoint.SHIPPED, tmp_path / "copy")
+        store.load(tmp_path)
+    folder = shutil.copytree(store.SHIPPED, tmp_path / "copy")
     for path in folder.glob("weights-*/**/d/*"):
         path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(InputError, match="damaged"):
-        checkpoint.load(folder)
+        store.load(folder)
     (folder / "checkpoint.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(InputError, match="format 99"):
-        checkpoint.load(folder)
+        store.load(folder)

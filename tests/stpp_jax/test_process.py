@@ -4,10 +4,16 @@ import numpy as np
 import pytest
 from scipy.signal import correlate
 
-from stpp_jax.process import grid
-from stpp_jax.process.convlstm import Memory, convlstm_step, convolve
-from stpp_jax.process.likelihood import ACTIVATIONS, event_probability, log_likelihood, map_loss, paper_log_likelihood
-from stpp_jax.process.network import Frame, PointProcess, Told, first_state, scan_frames
+from stpp_jax.point_process import grid
+from stpp_jax.point_process.convlstm import Memory, convlstm_step, convolve
+from stpp_jax.point_process.likelihood import (
+    ACTIVATIONS,
+    event_probability,
+    log_likelihood,
+    map_loss,
+    paper_log_likelihood,
+)
+from stpp_jax.point_process.network import Frame, PointProcess, Told, first_state, scan_frames
 from stpp_jax.settings import ProcessSettings
 
 SMALL = {"grid_height": 4, "grid_width": 6, "channels": 4}

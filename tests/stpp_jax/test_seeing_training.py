@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from stpp_jax import checkpoint, pipeline
+from stpp_jax import pipeline
+from stpp_jax.checkpoints import store
 from stpp_jax.cues import kinds
 from stpp_jax.settings import PARTS, Settings
 from stpp_jax.training.look_task import crops_of, look_task
@@ -32,7 +33,7 @@ def test_every_part_trains_with_frames_and_the_documented_cue(examples, tiny, tm
     settings = Settings().changed(**tiny, image_stream=True, tune_cues=True, cues="appearance,pace", log_every=5)
     train(examples, settings, tmp_path / "run")
 
-    model, filmed = checkpoint.load(tmp_path / "run"), examples[0]
+    model, filmed = store.load(tmp_path / "run"), examples[0]
     assert sorted(model.weights) == sorted(PARTS)
     assert sorted(model.weights["cues"]) == ["appearance", "interaction", "motion", "pace"]
     assert differs(model.weights["integrator"]["cues"], model.weights["cues"])

@@ -5,16 +5,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from stpp_jax import checkpoint, pipeline
+from stpp_jax import pipeline
+from stpp_jax.checkpoints import store
 from stpp_jax.settings import PARTS
-from tracking.files import mot
-from tracking.files.sequences import read_sequence
+from tracking.io import mot
+from tracking.io.sequences import read_sequence
 
 FORMAT_1 = Path(__file__).with_name("format-1")
 
 
 def test_format_1_opens_whole():
-    model = checkpoint.load(FORMAT_1)
+    model = store.load(FORMAT_1)
     assert sorted(model.weights) == sorted(PARTS) and model.sequences == ("street",)
     assert (FORMAT_1 / f"weights-{model.digest}").is_dir()
     assert (model.settings.process.channels, model.settings.vision.look_size) == (4, 8)
@@ -24,7 +25,7 @@ def test_format_1_opens_whole():
 def test_format_1_tracks_as_it_did(name):
     sequence = read_sequence(FORMAT_1 / "street")
     pictures = sequence.frames.read if name == "frames" else None
-    tracks = pipeline.track(checkpoint.load(FORMAT_1), sequence.detections, sequence.video, True, pictures)
+    tracks = pipeline.track(store.load(FORMAT_1), sequence.detections, sequence.video, True, pictures)
     stored = mot.read_tracks(FORMAT_1 / f"{name}.txt", 1, sequence.video.length)
     assert (tracks.frames.tolist(), tracks.ids.tolist()) == (stored.frames.tolist(), stored.ids.tolist())
     np.testing.assert_allclose(tracks.boxes, stored.boxes, atol=0.2)

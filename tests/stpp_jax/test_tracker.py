@@ -4,8 +4,8 @@ import supervision
 
 from stpp_jax import InputError, Tracker
 from stpp_jax.online import track_online
-from stpp_jax.process.live import LiveRater
-from stpp_jax.process.passes import rate
+from stpp_jax.point_process.live import LiveRater
+from stpp_jax.point_process.passes import rate
 from tracking.metrics.benchmark import figures, tally
 
 SIZE = (960, 540)

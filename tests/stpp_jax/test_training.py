@@ -7,9 +7,9 @@ import numpy as np
 import optax
 import pytest
 
+from stpp_jax.checkpoints.model import Model
 from stpp_jax.marks.columns import MARK_COUNT
-from stpp_jax.model import Model
-from stpp_jax.process.network import Frame, PointProcess, Told, first_state, scan_frames
+from stpp_jax.point_process.network import Frame, PointProcess, Told, first_state, scan_frames
 from stpp_jax.settings import Settings, TrainingSettings
 from stpp_jax.training.augment import augment
 from stpp_jax.training.examples import Example, Labels, label
@@ -17,7 +17,7 @@ from stpp_jax.training.loop import Progress, Task, fit, learning_rate, train_ste
 from stpp_jax.training.material import example_of
 from stpp_jax.training.process_task import Clips, process_task
 from tracking.errors import InputError
-from tracking.files.sequences import Sequence
+from tracking.io.sequences import Sequence
 from tracking.table import BoxTable, Video
 
 PAPER = {"marks": "none", "rating": "ratio", "event_maps": 1, "label_share": 1.0, "channels": 4}

@@ -5,15 +5,15 @@ import pytest
 import stpp_jax
 from stpp_jax import Tracker, pipeline
 from stpp_jax.online import track_online
-from stpp_jax.process import grid
-from stpp_jax.process.passes import unit_moves
+from stpp_jax.point_process import grid
+from stpp_jax.point_process.passes import unit_moves
 from stpp_jax.vision import imagenet
 from stpp_jax.vision.backbones import Backbone
 from stpp_jax.vision.standards import LOOKED, Standards
 from stpp_jax.vision.survey import survey
 from tracking import windows
 from tracking.errors import InputError
-from tracking.frames import drawing
+from tracking.io import drawing
 from tracking.metrics.benchmark import figures, tally
 from tracking.table import BoxTable, Video
 

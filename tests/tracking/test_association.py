@@ -5,7 +5,7 @@ from tracking.association import motion
 from tracking.association.core import Associator, Frame, step
 from tracking.association.sequence import associate
 from tracking.association.state import AGILITY, BOX_NOISE
-from tracking.boxes import to_points
+from tracking.geometry.boxes import to_points
 from tracking.scores import calibrate, calibrated, new_history
 from tracking.settings import AssociationSettings
 from tracking.table import BoxTable, Video

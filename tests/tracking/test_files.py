@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from tracking.errors import InputError
-from tracking.files import mot
-from tracking.files.atomic import replacing
-from tracking.files.sequences import find_sequences, read_sequence, read_video_info
+from tracking.io import mot
+from tracking.io.atomic import replacing
+from tracking.io.sequences import find_sequences, read_sequence, read_video_info
 
 CLEAN = "1,-1,10.5,20,30,60,0.9,-1,-1,-1\n1,-1,50,20,30,60,0.5,-1,-1,-1\n3,-1,12,21,30,60,0.8,-1,-1,-1\n"
 INFO = "[Sequence]\nframeRate=25\nseqLength=5\nimWidth=640\nimHeight=480\n"

@@ -2,16 +2,16 @@ import cv2
 import numpy as np
 import pytest
 
+from stpp_jax.vision.attention import Attention
+from stpp_jax.vision.crops import crops
 from tracking.association.core import Associator, Frame
 from tracking.association.sightings import Seen, Spotter
 from tracking.cadence import Cadence
-from tracking.camera import camera_path, in_view, steadied
 from tracking.errors import InputError
-from tracking.files.footage import Frames
-from tracking.files.videos import write_video
-from tracking.frames.attention import Attention
-from tracking.frames.crops import crops
-from tracking.frames.flow import CameraWatcher
+from tracking.geometry.camera import camera_path, in_view, steadied
+from tracking.geometry.flow import CameraWatcher
+from tracking.io.footage import Frames
+from tracking.io.videos import write_video
 from tracking.linking.tracklets import Tracklets
 from tracking.settings import AssociationSettings
 from tracking.table import BoxTable, Video

@@ -3,9 +3,9 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 
 from tracking.association.assignment import assign
-from tracking.boxes import apply_offsets, offsets_between, paired_iou, to_corners, to_points, usable
-from tracking.neighbours import overlapping, overlapping_by_frame
-from tracking.surroundings import surroundings
+from tracking.geometry.boxes import apply_offsets, offsets_between, paired_iou, to_corners, to_points, usable
+from tracking.geometry.neighbours import overlapping, overlapping_by_frame
+from tracking.geometry.surroundings import surroundings
 from tracking.table import BoxTable
 
 

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from tracking.boxes import to_points
-from tracking.camera import camera_path
+from tracking.geometry.boxes import to_points
+from tracking.geometry.camera import camera_path
 from tracking.linking.density_peaks import density_peaks, local_density, nearest_denser
 from tracking.linking.kmeans import kmeans_tracklets
+from tracking.linking.paper_trackers import baseline_tracker, density_peak_tracker
 from tracking.linking.rivals import rival_features
 from tracking.linking.similarity import tracklet_similarity
 from tracking.linking.softassign import softassign
@@ -15,7 +16,6 @@ from tracking.polish.timeline import interpolate, smooth
 from tracking.scores import calibrated
 from tracking.settings import AssociationSettings, LinkingSettings
 from tracking.table import BoxTable, Video
-from tracking.tracklet_tracker import baseline_tracker, density_peak_tracker
 
 
 def walkers(*spans):

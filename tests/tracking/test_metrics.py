@@ -6,7 +6,7 @@ import pytest
 import trackeval
 
 from tracking.errors import InputError
-from tracking.files import mot
+from tracking.io import mot
 from tracking.metrics.benchmark import figures, tally
 from tracking.metrics.evaluation import evaluate
 from tracking.metrics.mismatches import mismatched
@@ -84,7 +84,7 @@ def test_the_package_imports_neither_jax_nor_opencv():
     script = """
 import pkgutil, sys, tracking
 for module in pkgutil.walk_packages(tracking.__path__, "tracking."):
-    if not module.name.startswith("tracking.frames."):
+    if not module.name.endswith(("flow", "drawing", "keyframes", "opencv")):
         __import__(module.name)
 print([name for name in ("jax", "stpp_jax", "cv2", "tracking.polish.timeline") if name in sys.modules])
 """

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from tracking.errors import InputError
-from tracking.files.hints import Hints
-from tracking.files.sequences import read_sequence, write_sequence
-from tracking.files.sources import file_source
-from tracking.files.videos import write_video
+from tracking.io.hints import Hints
+from tracking.io.sequences import read_sequence, write_sequence
+from tracking.io.sources import file_source
+from tracking.io.videos import write_video
 
 KNOWN = Hints(fps=10, image_size=(200, 100))
 MOT = "1,-1,10,20,40,60,0.9,0,-1,-1\n1,-1,100,10,80,20,0.5,2,-1,-1\n3,-1,12,20,40,60,0.8,0,-1,-1\n"

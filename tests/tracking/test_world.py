@@ -5,12 +5,12 @@ import pytest
 from tracking.association.core import Associator, Frame
 from tracking.association.histories import Histories
 from tracking.errors import InputError
-from tracking.files.calibration import check_calibration, find_calibration, read_calibration
+from tracking.geometry.ground import Ground, feet
+from tracking.geometry.positions import ground_positions, on_the_ground
+from tracking.io.calibration import check_calibration, find_calibration, read_calibration
 from tracking.metrics.benchmark import figures, ground_tally
 from tracking.settings import AssociationSettings
 from tracking.table import BoxTable
-from tracking.world.ground import Ground, feet
-from tracking.world.positions import ground_positions, on_the_ground
 
 # A level camera 2 m above the origin that looks along y, with a focal length of 1,000 pixels. The ground at (X, Y) is
 # at the pixel (320 + 1000 X / Y, 240 + 2000 / Y).

@@ -10,9 +10,9 @@ from tracking.association import motion
 from tracking.association.assignment import assign
 from tracking.association.gains import match_gains, search_areas
 from tracking.association.state import TRACK, Record, new_scene
-from tracking.boxes import iou, to_points
 from tracking.compiled import compiled
-from tracking.neighbours import overlapping
+from tracking.geometry.boxes import iou, to_points
+from tracking.geometry.neighbours import overlapping
 from tracking.settings import AssociationSettings
 
 NO_COSTS = np.empty((0, 0))

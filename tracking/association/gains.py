@@ -4,8 +4,8 @@ import numpy as np
 
 from tracking.association import motion
 from tracking.association.state import Record
-from tracking.boxes import iou
 from tracking.compiled import compiled, inlined
+from tracking.geometry.boxes import iou
 
 # The weights of the terms of a gain, which is roughly the log odds that a track and a box belong together.
 OVERLAP_WEIGHT = 6.0

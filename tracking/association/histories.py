@@ -6,10 +6,10 @@ import numpy as np
 
 from tracking.association.appearance import aligned
 from tracking.association.core import Frame
-from tracking.neighbours import overlapping
-from tracking.surroundings import surroundings
+from tracking.geometry.ground import PERSON_HEIGHT, Ground, feet
+from tracking.geometry.neighbours import overlapping
+from tracking.geometry.surroundings import surroundings
 from tracking.table import BoxTable
-from tracking.world.ground import PERSON_HEIGHT, Ground, feet
 
 STEPS = 6  # velocities in a history; the candidate's makes the paper's seven
 SPACING = 0.15  # seconds between the samples of a history. The latest is always the last box

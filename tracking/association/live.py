@@ -4,8 +4,8 @@ import numpy as np
 
 from tracking.association import core
 from tracking.association.motion import write_box
-from tracking.boxes import is_usable
 from tracking.compiled import compiled
+from tracking.geometry.boxes import is_usable
 from tracking.limits import MAX_CLASS
 from tracking.scores import calibrate, unrated_trust
 

@@ -1,13 +1,13 @@
 """A constant-velocity Kalman filter on each axis of a box, which follows the camera and tunes itself to the video.
 
-The axes are those of `tracking.boxes.to_points`. Variances of x and y are in box heights squared.
+The axes are those of `tracking.geometry.boxes.to_points`. Variances of x and y are in box heights squared.
 """
 
 import numpy as np
 
 from tracking.association.state import AGILITY, Record
-from tracking.boxes import to_points
 from tracking.compiled import compiled, inlined
+from tracking.geometry.boxes import to_points
 
 LIVELINESS = (1.0, 0.13, 0.05, 0.05)  # each axis's share of the scene's agility
 WANDER = (7e-5, 7e-5, 0.012, 0.012)  # the variance that a position gains in a second, apart from its velocity

@@ -8,9 +8,9 @@ import numpy as np
 from tracking.association import motion
 from tracking.association.appearance import Gallery, unit
 from tracking.association.core import Associator
-from tracking.boxes import paired_iou
+from tracking.geometry.boxes import paired_iou
+from tracking.geometry.surroundings import surroundings
 from tracking.settings import AssociationSettings
-from tracking.surroundings import surroundings
 from tracking.table import BoxTable, Video
 
 FEWEST_HITS = 4

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tracking.boxes import to_corners
+from tracking.geometry.boxes import to_corners
+from tracking.geometry.neighbours import overlapping_by_frame
 from tracking.linking.tracklets import Lines, Tracklets
-from tracking.neighbours import overlapping_by_frame
 
 MOST_SUCCESSORS = 8
 LARGEST_LOG_RATIO = 0.9

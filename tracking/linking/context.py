@@ -6,7 +6,7 @@ import numpy as np
 
 from tracking.association.core import Cues
 from tracking.association.sequence import associate
-from tracking.camera import camera_path
+from tracking.geometry.camera import camera_path
 from tracking.linking.likeness import adapted_looks
 from tracking.linking.tracklets import Tracklets
 from tracking.settings import AssociationSettings, LinkingSettings

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracking.boxes import paired_iou, to_corners
-from tracking.camera import in_view, steadied
 from tracking.features import magnitude
+from tracking.geometry.boxes import paired_iou, to_corners
+from tracking.geometry.camera import in_view, steadied
+from tracking.geometry.surroundings import border_room, surroundings
 from tracking.linking.candidates import candidate_pairs
 from tracking.linking.context import Context
 from tracking.linking.likeness import likeness
 from tracking.linking.tracklets import Lines, Tracklets, fit_lines
-from tracking.surroundings import border_room, surroundings
 
 MEMORIES = (0.1, 0.5, 2.0)  # seconds over which the lines at a tracklet's end are fitted
 PATH_STOPS = np.array([0.2, 0.5, 0.8])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tracking.boxes import to_points
+from tracking.geometry.boxes import to_points
 from tracking.linking.tracklets import Tracklets
 from tracking.table import BoxTable
 

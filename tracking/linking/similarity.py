@@ -3,7 +3,7 @@
 import numpy as np
 
 from tracking.association.appearance import unit
-from tracking.boxes import to_points
+from tracking.geometry.boxes import to_points
 from tracking.linking.candidates import candidate_pairs
 from tracking.linking.tracklets import Tracklets, fit_lines
 

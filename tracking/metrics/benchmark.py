@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from trackeval.metrics import CLEAR, HOTA, Identity
 
+from tracking.geometry.neighbours import overlapping_by_frame
 from tracking.metrics.matching import DISTRACTORS, MOT20_DISTRACTORS, counted, on_distractor, overlaps
-from tracking.neighbours import overlapping_by_frame
 from tracking.table import BoxTable
 
 # MOT15 and DanceTrack have no distractors.

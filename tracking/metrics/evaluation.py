@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tracking.errors import InputError
-from tracking.files import mot
-from tracking.files.sequences import GROUND_TRUTH, find_sequences, name_of, read_video_info
+from tracking.io import mot
+from tracking.io.sequences import GROUND_TRUTH, find_sequences, name_of, read_video_info
 from tracking.limits import MAX_FRAMES
 from tracking.metrics.benchmark import Tally, figures, ground_tally, tally
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from tracking.boxes import paired_iou
 from tracking.features import magnitude
+from tracking.geometry.boxes import paired_iou
+from tracking.geometry.surroundings import border_room, surroundings
 from tracking.linking.tracklets import Tracklets
 from tracking.polish.timeline import Timeline, smooth
-from tracking.surroundings import border_room, surroundings
 from tracking.table import BoxTable, Video
 
 

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracking.boxes import offsets_between, to_corners, to_points
-from tracking.camera import in_view, steadied
+from tracking.geometry.boxes import offsets_between, to_corners, to_points
+from tracking.geometry.camera import in_view, steadied
+from tracking.geometry.surroundings import surroundings
 from tracking.linking.context import Context
 from tracking.linking.tracklets import Tracklets, fit_lines
 from tracking.polish import evidence
 from tracking.polish.timeline import Timeline, smooth, timeline_of
-from tracking.surroundings import surroundings
 from tracking.table import BoxTable
 
 EXTENSION_SECONDS = 1.0

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracking.boxes import to_corners, to_points
 from tracking.compiled import compiled
+from tracking.geometry.boxes import to_corners, to_points
 from tracking.linking.tracklets import Tracklets
 from tracking.table import BoxTable
 

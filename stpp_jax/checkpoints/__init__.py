@@ -1,0 +1,1 @@
+"""Trained models: in memory, on disk, and from earlier formats."""

@@ -1,0 +1,1 @@
+"""Boxes, their neighbours, the camera's motion and the ground plane."""

@@ -1,0 +1,66 @@
+"""Pictures of boxes, intensity and tracks."""
+
+import colorsys
+
+import numpy as np
+
+from tracking.io.opencv import cv2
+from tracking.simulation.street import HORIZON
+from tracking.table import BoxTable, Video
+
+Colour = tuple[int, ...]
+WHITE, GREEN, RED, ORANGE = (255, 255, 255), (120, 210, 110), (70, 70, 240), (0, 150, 255)
+GOLDEN_RATIO = 0.618034  # steps round the hues so that neighbouring identities differ most
+
+
+def colour_of(identity: int) -> Colour:
+    return tuple(round(255 * value) for value in colorsys.hsv_to_rgb(identity * GOLDEN_RATIO % 1, 0.65, 1.0))
+
+
+def street(video: Video, people: BoxTable) -> np.ndarray:
+    """One frame of the synthetic scene, with a figure in each box."""
+    image = np.full((video.height, video.width, 3), (66, 60, 58), np.uint8)
+    kerb = round(HORIZON * 1.45)
+    image[:kerb] = (84, 76, 82)
+    for x in range(30, video.width, 110):
+        for y in range(25, kerb - 80, 105):
+            cv2.rectangle(image, (x, y), (x + 55, y + 75), (112, 98, 88), cv2.FILLED)
+    people = people[np.argsort(people.boxes[:, 3])]
+    for (x1, y1, x2, y2), person in zip(people.boxes, people.ids.tolist(), strict=True):
+        x, width, height = round((x1 + x2) / 2), x2 - x1, y2 - y1
+        body = (x, round(y1 + 0.59 * height)), (round(0.36 * width), round(0.41 * height))
+        clothes = tuple(70 + value // 2 for value in colour_of(person))
+        for shade, thickness in ((clothes, cv2.FILLED), ((40, 40, 40), 1)):
+            cv2.ellipse(image, *body, 0, 0, 360, shade, thickness, cv2.LINE_AA)
+            cv2.circle(image, (x, round(y1 + 0.1 * height)), round(0.09 * height), shade, thickness, cv2.LINE_AA)
+    return image
+
+
+def canvas(picture: np.ndarray | None, size: tuple[int, int]) -> np.ndarray:
+    """A picture to draw on, of the (width, height) `size`."""
+    if picture is None:
+        return np.full((size[1], size[0], 3), 48, np.uint8)
+    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+
+
+def draw_boxes(image: np.ndarray, boxes: np.ndarray, colour: Colour, thickness: int = 2) -> None:
+    for x1, y1, x2, y2 in boxes.round().astype(int).tolist():
+        cv2.rectangle(image, (x1, y1), (x2, y2), colour, thickness)
+
+
+def draw_tracks(image: np.ndarray, tracks: BoxTable) -> None:
+    """A box that was filled in is thinner."""
+    for box, identity, source in zip(tracks.boxes, tracks.ids.tolist(), tracks.sources, strict=True):
+        draw_boxes(image, box[None], colour_of(identity), 1 if source < 0 else 2)
+        draw_text(image, str(identity), (round(box[0]), round(box[1]) - 6), colour_of(identity))
+
+
+def draw_intensity(image: np.ndarray, chance: np.ndarray) -> None:
+    """Tints the image by an (H, W) map from 0 to 1, of any resolution."""
+    alpha = cv2.resize(0.6 * np.sqrt(chance.clip(0, 1), dtype=np.float32), image.shape[1::-1])
+    tint = cv2.rectangle(np.empty_like(image), (0, 0), image.shape[1::-1], ORANGE, cv2.FILLED)
+    cv2.blendLinear(image, tint, 1 - alpha, alpha, image)
+
+
+def draw_text(image: np.ndarray, text: str, corner: tuple[int, int], colour: Colour = WHITE) -> None:
+    cv2.putText(image, text, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.7, colour, 2, cv2.LINE_AA)

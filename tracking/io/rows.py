@@ -1,0 +1,49 @@
+"""Rows of boxes from a file of any format, and the checks that they all go through."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tracking.geometry.boxes import usable
+from tracking.limits import MAX_BOXES_PER_FRAME, MAX_CLASS, MAX_COORDINATE, MAX_FRAMES
+from tracking.table import BoxTable
+
+Refuse = Callable[[Any, str], None]  # raises an error that names the first row where an (N,) mask holds
+
+
+class Rows(NamedTuple):
+    """N boxes as a file gives them."""
+
+    frames: np.ndarray  # (N,) counted from 0 or from 1
+    boxes: np.ndarray  # (N, 4) left, top, width, height in pixels
+    scores: np.ndarray  # (N,)
+    classes: np.ndarray  # (N,)
+    refuse: Refuse
+
+    @property
+    def first_frame(self) -> int:
+        """The number of the video's first frame: 1, or 0 if the file uses it."""
+        return int(self.frames.min(initial=1) != 0)
+
+    def table(self, first_frame: int, length: int, ids: np.ndarray | int = -1) -> BoxTable:
+        """For a video of `length` frames. Its `sources` are these rows."""
+        frames, boxes, scores, classes, refuse = self
+        refuse(~np.isfinite(np.column_stack(self[:4])).all(axis=1), "a value is not finite")
+        refuse((frames < 0) | (frames % 1 != 0), "the frame is not a whole number from 0 or 1")
+        refuse(frames > MAX_FRAMES, f"the frame is past the limit of {MAX_FRAMES:,}")
+        refuse((abs(boxes) > MAX_COORDINATE).any(axis=1), f"the box is past {MAX_COORDINATE:,.0f} pixels")
+        refuse((abs(classes) >= MAX_CLASS) | (classes % 1 != 0), "the class is not a whole number")
+        _, frame, counts = np.unique(frames, return_inverse=True, return_counts=True)
+        refuse(counts[frame] > MAX_BOXES_PER_FRAME, f"the frame has more than {MAX_BOXES_PER_FRAME:,} boxes")
+        outside = f"the frame is outside the sequence's {first_frame} to {first_frame + length - 1} (see seqLength)"
+        refuse((frames < first_frame) | (frames >= first_frame + length), outside)
+        corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
+        return BoxTable.of(frames - first_frame, corners, scores, ids, classes)
+
+    def detections(self, length: int) -> tuple[BoxTable, int]:
+        """The boxes that have an area, and the number of the first frame."""
+        table = self.table(self.first_frame, length)
+        table = table[usable(table.boxes)]
+        # One order within a frame, so that the order of the file's rows cannot matter.
+        return table[np.lexsort((table.classes, *table.boxes.T, -table.scores, table.frames))], self.first_frame

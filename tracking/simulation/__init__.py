@@ -1,0 +1,1 @@
+"""Simulated scenes, for training, the demo and the tests."""

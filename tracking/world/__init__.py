@@ -1,1 +1,0 @@
-"""The ground plane, in metres: from a calibrated camera that stands still."""
