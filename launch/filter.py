@@ -14,9 +14,9 @@ OPTIONS = cli.define_settings("process", "vision", without=STRUCTURE)
 
 def main() -> None:
     from stpp_jax.checkpoints import store
-    from stpp_jax.commands import track as jobs
+    from stpp_jax.commands.track import filter_sources
 
-    jobs.filter_sources(store.load(CHECKPOINT.value).changed(**OPTIONS()), SOURCES(), OUTPUT_DIR())
+    filter_sources(store.load(CHECKPOINT.value).changed(**OPTIONS()), SOURCES(), OUTPUT_DIR())
 
 
 if __name__ == "__main__":

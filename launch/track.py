@@ -27,21 +27,20 @@ OPTIONS = cli.define_settings("process", "vision", "cues", "association", "linki
 def main() -> None:
     sources = SOURCES()
     from stpp_jax.checkpoints import store
-    from stpp_jax.commands import track as jobs
+    from stpp_jax.commands.track import TrackJob, track_sources
 
-    calibration = Path(CALIBRATION.value).expanduser() if CALIBRATION.value else None
-    job = jobs.TrackJob(
-        MODE.value == "online",
-        FILTER.value,
-        WORLD.value,
-        calibration,
-        CSV.value,
-        ANNOTATE.value,
-        ZIP.value,
-        SHARD.value,
-        SHARDS.value,
+    job = TrackJob(
+        online=MODE.value == "online",
+        world=WORLD.value,
+        calibration=Path(CALIBRATION.value).expanduser() if CALIBRATION.value else None,
+        csv=CSV.value,
+        annotate=ANNOTATE.value,
+        zip=ZIP.value,
+        shard=SHARD.value,
+        shard_count=SHARDS.value,
     )
-    jobs.track_sources(store.load(CHECKPOINT.value).changed(**OPTIONS()), sources, OUTPUT_DIR(), job)
+    model = store.load(CHECKPOINT.value).changed(**OPTIONS()).using(filter=FILTER.value)
+    track_sources(model, sources, OUTPUT_DIR(), job)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ FRAMES = cli.define_frames()
 def main() -> None:
     from stpp_jax import runtime
     from stpp_jax.checkpoints import store
-    from stpp_jax.training.material import read_examples
+    from stpp_jax.training.examples import read_examples
     from stpp_jax.training.run import train
 
     if COORDINATOR.value:

@@ -1,15 +1,23 @@
 """Checking what users hand to the Python interface."""
 
+import warnings
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from stpp_jax.checkpoints.model import Model
+from tracking.association.gallery import unit
+from tracking.association.live import usable_rows
 from tracking.errors import InputError
 from tracking.geometry.ground import Ground
 from tracking.io.calibration import read_calibration
+from tracking.io.footage import Frames, Pictures
 from tracking.limits import MAX_BOXES_PER_FRAME
-from tracking.table import Video
+from tracking.table import BoxTable, Video
+
+Footage = str | Path | Iterable[np.ndarray]
 
 
 def is_supervision(detections: Any) -> bool:
@@ -40,12 +48,13 @@ def detection_array(detections: Any) -> np.ndarray:
 
 
 def embedding_array(embeddings: Any, count: int) -> np.ndarray:
+    """(count, D), of length 1."""
     array = np.asarray(embeddings, np.float64)
     if array.ndim != 2 or len(array) != count or not array.size:
         raise InputError(
             f"embeddings must have a row for each of the {count} detections, and not the shape {array.shape}"
         )
-    return array
+    return unit(array)
 
 
 def picture_array(frame: Any, video: Video) -> np.ndarray:
@@ -55,5 +64,68 @@ def picture_array(frame: Any, video: Video) -> np.ndarray:
     return picture
 
 
-def ground_of(calibration: str | Path | Ground, video: Video) -> Ground:
-    return calibration if isinstance(calibration, Ground) else read_calibration(Path(calibration), video[:2])
+def ground_of(calibration: str | Path | Ground | None, video: Video) -> Ground | None:
+    return read_calibration(Path(calibration), video[:2]) if isinstance(calibration, str | Path) else calibration
+
+
+def can_see(model: Model) -> bool:
+    """For pictures that have been given. It warns if they are of no use."""
+    if not model.sees:
+        warnings.warn("the checkpoint has no parts that read pictures, so the frames are ignored", stacklevel=3)
+    return model.sees
+
+
+def picture_reader(frames: Footage | None, video: Video, model: Model) -> Pictures | None:
+    if frames is None or not can_see(model):
+        return None
+    if isinstance(frames, str | Path):
+        return Frames(Path(frames), video).read
+
+    def read(wanted: Iterable[int]) -> Iterator[np.ndarray]:
+        numbered, given = enumerate(frames), f"there are {video.length:,} frames of detections"
+        for frame in wanted:
+            if (picture := next((each for number, each in numbered if number == frame), None)) is None:
+                raise InputError(f"{given}, but no picture for frame {frame + 1:,}")
+            yield picture_array(picture, video)
+        if any(number >= video.length for number, _ in numbered):
+            raise InputError(f"{given}, and more pictures than that")
+
+    return read
+
+
+class ListedDetections:
+    """Between a list of frames and one table, whose `sources` count the rows of all frames in turn."""
+
+    def __init__(self, detections: Iterable[Any], embeddings: Iterable[Any] | None = None) -> None:
+        frames = [detection_array(frame) for frame in detections]
+        self.length, self.counts = len(frames), np.array([len(frame) for frame in frames], int)
+        self.starts = np.cumsum(self.counts) - self.counts
+        self.rows = np.zeros((self.counts.sum(), 6))
+        for start, frame in zip(self.starts, frames, strict=True):
+            self.rows[start : start + len(frame), : frame.shape[1]] = frame
+        good = usable_rows(self.rows)
+        numbers, rows = np.repeat(np.arange(self.length), self.counts)[good], self.rows[good]
+        self.table = BoxTable.of(numbers, rows[:, :4], rows[:, 4], classes=rows[:, 5]).replace(sources=good)
+        if embeddings is not None and len(good):
+            self.table = self.table.replace(embeddings=self._joined(list(embeddings))[good])
+
+    def _joined(self, embeddings: list[Any]) -> np.ndarray:
+        if len(embeddings) != self.length:
+            raise InputError(f"there are {self.length} frames of detections and {len(embeddings)} of embeddings")
+        arrays = [embedding_array(frame, count) for frame, count in zip(embeddings, self.counts, strict=True) if count]
+        if len(sizes := {array.shape[1] for array in arrays}) > 1:
+            raise InputError(f"some embeddings have {min(sizes)} values each, and others {max(sizes)}")
+        return np.concatenate(arrays, dtype=np.float32)
+
+    def classes_of(self, tracks: BoxTable) -> np.ndarray:
+        """Each box's own class. One that was filled in takes the class of its track's first detection."""
+        classes, detected = self.rows[tracks.sources, 5], tracks.sources >= 0
+        first = np.zeros(tracks.ids.max(initial=0) + 1)
+        first[tracks.ids[detected][::-1]] = classes[detected][::-1]
+        return np.where(detected, classes, first[tracks.ids])
+
+    def split(self, table: BoxTable, columns: list[np.ndarray]) -> list[np.ndarray]:
+        """For each frame: the boxes, those columns, and the index of the input row."""
+        index = np.where(table.sources >= 0, table.sources - self.starts[table.frames], -1)
+        rows = np.column_stack([table.boxes, *columns, index])
+        return [rows[frame] for frame in table.frame_slices(self.length)]

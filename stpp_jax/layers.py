@@ -1,4 +1,4 @@
-"""What the small networks share."""
+"""What all the networks are built from."""
 
 from typing import Any
 
@@ -8,9 +8,10 @@ from flax import linen as nn
 from stpp_jax.checkpoints.model import Params
 
 
-def forward(network: nn.Module, params: Params, *inputs: Any) -> Any:
-    """A network as a pure function. None of ours has state besides its parameters."""
-    return network.apply(params, *inputs)
+def forward(network: nn.Module, params: Params, *inputs: Any, **named: Any) -> Any:
+    """A network as a pure function. Float32 stays float32, where a GPU or TPU would round it off by default."""
+    with jax.default_matmul_precision("highest"):
+        return network.apply(params, *inputs, **named)
 
 
 class MLP(nn.Module):

@@ -1,21 +1,34 @@
-"""The offline tracker and the filter, one call each."""
+"""Offline tracking, from the top down: the causal step's stages on whole windows, and then linking and polish."""
 
-import warnings
+import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from stpp_jax import runtime
-from stpp_jax.checkpoints.model import BLIND, Model
-from stpp_jax.inputs import detection_array, embedding_array, picture_array
-from tracking.association.live import usable_rows
-from tracking.errors import InputError
-from tracking.io.footage import Frames
-from tracking.table import BoxTable, Video, checked_video
+from stpp_jax import runtime, step
+from stpp_jax.checkpoints.model import Model
+from stpp_jax.inputs import Footage, ListedDetections, picture_reader
+from stpp_jax.point_process.ratings import apply_ratings
+from tracking.association.redetection import SEARCHES_PER_SECOND
+from tracking.cadence import at_own_pace
+from tracking.geometry.camera import with_camera_path
+from tracking.io.footage import Pictures
+from tracking.linking.levels import link
+from tracking.linking.paper_trackers import baseline_tracker, density_peak_tracker
+from tracking.polish.sweeps import with_sightings
+from tracking.scores import calibrate, new_history
+from tracking.table import BoxTable, State, Video, checked_video
+from tracking.threads import ahead, in_parallel
+from tracking.windows import Window, frames_in, stitch, windows_of
 
-Footage = str | Path | Iterable[np.ndarray]
+if TYPE_CHECKING:  # work on boxes alone must not load OpenCV
+    from tracking.io.keyframes import Keyframes
+
+STRAY_SHARE = 0.3  # of its score, which the filter leaves to a box that is on no track
+LONGEST_FILMED_WINDOW = 120.0  # seconds, all of whose keyframes are kept
 
 
 def track(
@@ -41,14 +54,11 @@ def track(
         For each frame, (M, 8) as from `Tracker.update`. The score is the chance that the box is right. A box that
         was filled in has the index -1.
     """
-    model, given = runtime.open_model(checkpoint, options), _Detections(detections)
-    from stpp_jax import pipeline
-
+    model = runtime.open_model(checkpoint, options).using(filter=filter, external_embeddings=embeddings is not None)
+    given = ListedDetections(detections, embeddings)
     table = given.table.replace(classes=0 * given.table.classes) if class_agnostic else given.table
-    table = table if embeddings is None else table.replace(embeddings=given.vectors(embeddings))
     video = checked_video(image_size, fps, given.length)
-    with runtime.on_the_cpu():
-        tracks = pipeline.track(model, table, video, filter, _pictures(frames, video, model))
+    tracks = track_table(model, table, video, picture_reader(frames, video, model))
     classes = given.classes_of(tracks) if class_agnostic else tracks.classes
     return given.split(tracks, [tracks.ids, tracks.scores, classes])
 
@@ -68,67 +78,128 @@ def filter_detections(
         For each frame, (M, 7): the corrected x1, y1, x2, y2, a score from 0 to 1, the class, and the index of the
         input row.
     """
-    model, given = runtime.open_model(checkpoint, options), _Detections(detections)
-    from stpp_jax import pipeline
-
+    model, given = runtime.open_model(checkpoint, options), ListedDetections(detections)
     video = checked_video(image_size, fps, given.length)
-    with runtime.on_the_cpu():
-        cleaned = pipeline.filter_detections(model, given.table, video, _pictures(frames, video, model))
+    cleaned = filter_table(model, given.table, video, picture_reader(frames, video, model))
     return given.split(cleaned, [cleaned.scores, cleaned.classes])
 
 
-def _pictures(frames: Footage | None, video: Video, model: Model) -> Callable | None:
-    if frames is None:
-        return None
-    if not model.sees:
-        warnings.warn(BLIND, stacklevel=3)
-    if isinstance(frames, str | Path):
-        return Frames(Path(frames), video).read
-
-    def read(wanted: Iterable[int]) -> Iterator[np.ndarray]:
-        numbered = enumerate(frames)
-        for frame in wanted:
-            if (picture := next((each for number, each in numbered if number == frame), None)) is None:
-                raise InputError(
-                    f"there are {video.length:,} frames of detections, but no picture for frame {frame + 1:,}"
-                )
-            yield picture_array(picture, video)
-        if (count := next((number for number, _ in numbered if number >= video.length), None)) is not None:
-            raise InputError(f"there are {count:,} frames of detections, and more pictures than that")
-
-    return read
+def track_table(
+    model: Model,
+    detections: BoxTable,
+    video: Video,
+    pictures: Pictures | None = None,
+    on_rated: Callable[[BoxTable], None] | None = None,
+) -> BoxTable:
+    """Tracks in frame order, with identities from 1. `on_rated` is shown each window's detections, with ratings."""
+    cadence, detections, video, pictures = at_own_pace(detections, video, pictures)
+    results = _by_window(track_window, model, detections, video, pictures, on_rated)
+    tracks = stitch(results) if results else detections.bare()
+    return cadence.filled(tracks) if cadence else tracks
 
 
-class _Detections:
-    """Between a list of frames and one table, whose `sources` count the rows of all frames in turn."""
+def filter_table(model: Model, detections: BoxTable, video: Video, pictures: Pictures | None = None) -> BoxTable:
+    """The detections that are worth keeping, corrected, and with scores from 0 to 1."""
+    cadence, detections, video, pictures = at_own_pace(detections, video, pictures)
+    results = _by_window(filter_window, model.changed(sightings=False), detections, video, pictures)
+    kept = BoxTable.concatenate([detections[:0].bare(), *itertools.starmap(Window.own, results.items())])
+    kept = kept[np.lexsort((kept.sources, kept.frames))].replace(ids=np.full(len(kept), -1))
+    return cadence.restored(kept) if cadence else kept
 
-    def __init__(self, detections: Iterable[Any]) -> None:
-        frames = [detection_array(frame) for frame in detections]
-        self.length, self.counts = len(frames), np.array([len(frame) for frame in frames], int)
-        self.starts = np.cumsum(self.counts) - self.counts
-        self.rows = np.zeros((self.counts.sum(), 6))
-        for start, frame in zip(self.starts, frames, strict=True):
-            self.rows[start : start + len(frame), : frame.shape[1]] = frame
-        good = usable_rows(self.rows)
-        numbers, rows = np.repeat(np.arange(self.length), self.counts)[good], self.rows[good]
-        self.table = BoxTable.of(numbers, rows[:, :4], rows[:, 4], classes=rows[:, 5]).replace(sources=good)
 
-    def vectors(self, embeddings: Iterable[Any]) -> np.ndarray:
-        """(N, D) for the rows of `table`."""
-        embeddings = list(embeddings)
-        if len(embeddings) != self.length:
-            raise InputError(f"there are {self.length} frames of detections and {len(embeddings)} of embeddings")
-        arrays = [embedding_array(frame, count) for frame, count in zip(embeddings, self.counts, strict=True) if count]
-        return np.concatenate(arrays)[self.table.sources] if arrays else self.table.embeddings
+def _by_window(
+    work: Callable[..., BoxTable],
+    model: Model,
+    detections: BoxTable,
+    video: Video,
+    pictures: Pictures | None,
+    on_rated: Callable[[BoxTable], None] | None = None,
+) -> dict[Window, BoxTable]:
+    """Calibrates, encodes and rates. Returns what `work` makes of each window, on the whole video's clock."""
+    detections = calibrate(new_history(), detections)
 
-    def classes_of(self, tracks: BoxTable) -> np.ndarray:
-        """Each box's own class. One that was filled in takes the class of its track's first detection."""
-        classes, detected = self.rows[tracks.sources, 5], tracks.sources >= 0
-        first = np.zeros(tracks.ids.max(initial=0) + 1)
-        first[tracks.ids[detected][::-1]] = classes[detected][::-1]
-        return np.where(detected, classes, first[tracks.ids])
+    def run(window: Window, boxes: BoxTable, clip: Video, keyframes: "Keyframes | None" = None) -> BoxTable:
+        state = step.new_state(model, clip)
+        boxes = step.rate(model, state, boxes, clip, backward=model.settings.process.backward)
+        if on_rated:
+            on_rated(window.own(window.placed(boxes)))
+        return window.placed(work(model, state, apply_ratings(boxes, model.settings.process), clip, keyframes))
 
-    def split(self, table: BoxTable, columns: list[np.ndarray]) -> list[np.ndarray]:
-        index = np.where(table.sources >= 0, table.sources - self.starts[table.frames], -1)
-        rows = np.column_stack([table.boxes, *columns, index])
-        return [rows[frame] for frame in table.frame_slices(self.length)]
+    if pictures and model.sees:
+        windows = windows_of(detections, video, LONGEST_FILMED_WINDOW)
+        encoded = ahead(encode_windows(model, detections, video, pictures, windows), 1)
+        results = [run(window, *clip) for window, clip in zip(windows, encoded, strict=True)]
+    else:
+        windows = windows_of(detections, video)
+        results = in_parallel(lambda window: run(window, *window.of(detections, video)), windows)
+    return dict(zip(windows, results, strict=True))
+
+
+def encode_windows(
+    model: Model, detections: BoxTable, video: Video, pictures: Pictures, windows: list[Window]
+) -> Iterator[tuple[BoxTable, Video, "Keyframes"]]:
+    """The one pass through the pictures. Yields each window as a video of its own, and lets go of what is past."""
+    from tracking.io.keyframes import Keyframes
+
+    keyframes, stride = Keyframes(), max(round(video.fps / SEARCHES_PER_SECOND), 1)
+
+    def decoded() -> Iterator[tuple[int, np.ndarray]]:
+        for frame, picture in zip(frames_in(windows), pictures(frames_in(windows)), strict=True):
+            if frame % stride == 0 and model.redetects:
+                keyframes.keep(frame, picture)
+            yield frame, picture
+
+    stream, state = ahead(decoded()), State()
+    encoded: dict[int, tuple[BoxTable, Video]] = {}
+    for window in windows:
+        encoded = {frame: each for frame, each in encoded.items() if frame >= window.first}
+        for frame, picture in itertools.islice(stream, window.last - window.first - len(encoded)):
+            boxes = detections[detections.between(frame, frame + 1)]
+            encoded[frame] = step.encode(model, state, boxes, video._replace(length=1), picture)
+        tables, frames = zip(*encoded.values(), strict=True)
+        table = BoxTable.concatenate(tables)
+        yield (
+            table.replace(frames=table.frames - window.first),
+            Video.join(frames),
+            keyframes.part(window.first, window.last),
+        )
+    next(stream, None)  # a reader finds out at its end whether it has too many pictures
+
+
+def track_window(
+    model: Model, state: State, detections: BoxTable, video: Video, keyframes: "Keyframes | None" = None
+) -> BoxTable:
+    """From the detections that rating has kept to finished tracks."""
+    settings = model.settings
+    if settings.linking.linker != "learned":
+        return _track_as_the_paper(model, detections, video)
+    from stpp_jax.networks.linking import link_chances, polish
+
+    detections = step.associate(model, state, detections, video)
+    video = with_camera_path(video, detections)
+    tracks = link(detections, video, functools.partial(link_chances, model), settings.linking)
+    if keyframes:
+        from stpp_jax.vision.second_look import keyframe_verifiers
+
+        verifiers = keyframe_verifiers(model, state["verdicts"], video, keyframes)
+        tracks = with_sightings(tracks, video, verifiers, settings.association)
+    return polish(model, tracks, detections, video)
+
+
+def _track_as_the_paper(model: Model, detections: BoxTable, video: Video) -> BoxTable:
+    settings = model.settings
+    detections = detections if model.links_by_appearance else detections.bare()
+    if settings.linking.linker == "density_peaks":
+        return density_peak_tracker(detections, video, settings.association, settings.linking)
+    return baseline_tracker(detections, video, settings.linking)
+
+
+def filter_window(
+    model: Model, state: State, detections: BoxTable, video: Video, keyframes: "Keyframes | None" = None
+) -> BoxTable:
+    """Learned tracks have the last word: a box on one takes its place and score from it, and a stray is marked down."""
+    if model.settings.linking.linker != "learned" or model.settings.process.rating != "marked":
+        return detections.bare()
+    tracks = track_window(model, state, detections, video, keyframes)
+    strays = detections.bare()[~np.isin(detections.sources, tracks.sources)]
+    return BoxTable.concatenate([tracks[tracks.sources >= 0], strays.replace(scores=STRAY_SHARE * strays.scores)])

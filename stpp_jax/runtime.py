@@ -2,7 +2,6 @@
 
 import os
 import sys
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -22,26 +21,18 @@ def cache_compiled_code() -> None:
             config.update(name, value)
 
 
-def open_model(checkpoint: str | Path | Model, options: dict[str, Any]) -> Model:
-    """The model that a caller of the Python interface asks for."""
-    # JAX would claim most of a GPU's memory as it starts, and the user's detector needs it.
+def prepare_jax() -> None:
+    """JAX would claim most of a GPU's memory as it starts, and the user's detector needs it."""
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     cache_compiled_code()
+
+
+def open_model(checkpoint: str | Path | Model, options: dict[str, Any], device: str | None = "cpu") -> Model:
+    """The model that a caller of the Python interface asks for."""
     from stpp_jax.checkpoints.store import load
 
-    return (checkpoint if isinstance(checkpoint, Model) else load(checkpoint)).changed(**options)
-
-
-def on_the_cpu() -> AbstractContextManager:
-    import jax
-
-    return jax.default_device("cpu")
-
-
-def device_of(platform: str) -> Any:
-    import jax
-
-    return jax.local_devices(backend=platform)[0]
+    prepare_jax()
+    return (checkpoint if isinstance(checkpoint, Model) else load(checkpoint)).changed(**options).using(device=device)
 
 
 def share_cores(batch_size: int) -> None:

@@ -4,8 +4,7 @@ import dataclasses
 from typing import Any, Self
 
 from tracking.errors import InputError
-from tracking.options import Options, option
-from tracking.settings import AssociationSettings, LinkingSettings
+from tracking.settings import AssociationSettings, LinkingSettings, Options, option
 
 # The learned parts, in the order of training. Those from `look` on need sequences with frames.
 PARTS = ("marks", "process", "pairs", "rivals", "polish", "look", "second_rating", "cues", "integrator", "second_links")
@@ -114,13 +113,13 @@ class CueSettings(Options):
     cue_units: int = option(128, "Units of the motion cue's LSTM. The interaction cue has a quarter.", low=1, high=1024)
 
     @property
-    def names(self) -> list[str]:
-        return sorted(set(self.cues.lower().replace(",", " ").split()) - {"none"})
+    def names(self) -> tuple[str, ...]:
+        return tuple(sorted(set(self.cues.lower().replace(",", " ").split()) - {"none"}))
 
     @property
-    def blind_names(self) -> list[str]:
+    def blind_names(self) -> tuple[str, ...]:
         """Those that need no pictures."""
-        return [name for name in self.names if name != "appearance"]
+        return tuple(name for name in self.names if name != "appearance")
 
 
 @dataclasses.dataclass(frozen=True)

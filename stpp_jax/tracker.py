@@ -1,34 +1,26 @@
 """The live tracker."""
 
-import functools
-import json
+import itertools
 import math
-import warnings
-import zipfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
-from stpp_jax import runtime
-from stpp_jax.checkpoints.model import BLIND, Model
-from stpp_jax.inputs import detection_array, embedding_array, ground_of, is_supervision, picture_array
-from stpp_jax.point_process.ratings import cleaned, trust_in
-from stpp_jax.settings import Settings
+from stpp_jax import runtime, step
+from stpp_jax.checkpoints import trackers
+from stpp_jax.checkpoints.model import Model
+from stpp_jax.inputs import can_see, detection_array, embedding_array, ground_of, is_supervision, picture_array
 from tracking.association import live
-from tracking.association.appearance import Gallery
-from tracking.association.core import NO_COSTS, Associator, Frame
+from tracking.association.state import reserve, tracks_of
+from tracking.cadence import at_own_pace
 from tracking.errors import InputError
 from tracking.geometry.ground import Ground
-from tracking.io.atomic import replacing
-from tracking.scores import new_history, unrated_trust
-from tracking.table import checked_video
+from tracking.io.footage import Pictures
+from tracking.table import BoxTable, State, Video, checked_video
+from tracking.threads import ahead
+from tracking.windows import frames_in, windows_of
 
-if TYPE_CHECKING:  # these load JAX and OpenCV, which not every tracker needs
-    from stpp_jax.point_process.live import LiveRater
-    from stpp_jax.vision.live import LiveSight
-
-STATE_FORMAT = 1
 SHORTEST_STEP, LONGEST_STEP = 1e-4, 1000.0  # seconds
 
 
@@ -55,57 +47,32 @@ class Tracker:
         checkpoint: str | Path | Model = "shipped",
         class_agnostic: bool = False,
         calibration: str | Path | Ground | None = None,
-        device: str = "cpu",
+        device: str | None = "cpu",
         **options: Any,
     ) -> None:
-        self._video, self._agnostic, self._device = checked_video(image_size, fps), bool(class_agnostic), device
-        self._ground = None if calibration is None else ground_of(calibration, self._video)
-        self._filter, self._opened = bool(filter), functools.cache(lambda: runtime.open_model(checkpoint, options))
-        self._settings = Settings().changed(**options)
-        self._model: Model | None = None
-        if filter or checkpoint != "shipped" or self._settings.cues.blind_names:
-            self._model = self._opened()
-            self._settings = self._model.settings
+        video = checked_video(image_size, fps, length=1)
+        self._video = video._replace(ground=ground_of(calibration, video))
+        self._model = runtime.open_model(checkpoint, options, device).using(filter=bool(filter))
+        self._agnostic, self._options = bool(class_agnostic), options
+        self._boxes_alone = not self._model.rates and not self._model.cue_names(seeing=False)
+        self._rehearse()
+
+    def _rehearse(self) -> None:
+        """Leaves nothing to compile once a stream of boxes has begun."""
         self.reset()
-        # A rehearsal, so that nothing is left to compile once a stream of boxes has begun.
         for _ in range(2):
             self.update([[0, 0, 1, 1, 1]])
         self.coasting()
+        if self._model.rates:
+            from stpp_jax.point_process.passes import compile_ahead
+
+            compile_ahead(self._model, self._video)
         self.reset()
 
     def reset(self) -> None:
         """Forgets everything: the next identity is 1 again."""
-        self._gallery, self._history, self._time = Gallery(), new_history(), math.nan
-        self._associator = Associator(self._settings.association, self._video.fps)
-        self._rater: LiveRater | None = None
-        self._sight: LiveSight | None = None
-        if self._filter and self._model and self._model.rates:
-            from stpp_jax.point_process import live as rating
-
-            self._rater = rating.LiveRater(self._model, self._video, runtime.device_of(self._device))
-        self._choose_cues()
-
-    def _choose_cues(self) -> None:
-        self._associator.cues = [self._gallery]
-        if self._model and (self._sight or self._settings.cues.blind_names):
-            from stpp_jax.cues.costs import cues_of
-
-            seeing = bool(self._sight) and "look" in self._model.weights
-            if cues := cues_of(self._model, seeing, self._ground, runtime.device_of(self._device)):
-                cues.histories.align(self._associator.tracks)
-                self._associator.cues.append(cues)
-
-    def _open_eyes(self) -> None:
-        """With the first picture."""
-        model = self._opened()
-        if not model.sees:
-            warnings.warn(BLIND, stacklevel=3)
-            return
-        from stpp_jax.vision.live import LiveSight
-
-        self._model, self._settings = model, model.settings
-        self._sight = LiveSight(model, self._video, runtime.device_of(self._device))
-        self._choose_cues()
+        self._model = self._model.using(external_embeddings=False)
+        self._state: State = step.new_state(self._model, self._video) | {"time": math.nan}
 
     def update(
         self, detections: Any, frame: Any = None, *, timestamp: float | None = None, embeddings: Any = None
@@ -118,28 +85,28 @@ class Tracker:
             frame: The picture, as (height, width, 3) BGR uint8. The first one loads the backbone, and may download it.
             timestamp: Seconds on any clock, for streams that drop frames. If it runs backwards, as at the start of a
                 new file, the frame counts as the next one.
-            embeddings: (N, D) appearance vectors, which are compared by their cosine.
+            embeddings: (N, D) appearance vectors, which are compared by their cosine. They take the place of those
+                from the pictures.
 
         Returns:
             (M, 8): x1, y1, x2, y2, identity, score, class, and the index of the input row. With the filter, the score
             is the chance that the box is good. For a `supervision.Detections`, its tracked rows with `tracker_id`.
         """
-        array, associator = detection_array(detections), self._associator
-        vectors = None if embeddings is None or not len(array) else embedding_array(embeddings, len(array))
-        if vectors is not None:
-            self._gallery.check(vectors)
+        array, state = detection_array(detections), self._state
         if frame is not None:
             frame = picture_array(frame, self._video)
-            if not self._sight:
-                self._open_eyes()
+            frame = frame if can_see(self._model) else None
+        if embeddings is not None:
+            embeddings = self._accept(embedding_array(embeddings, len(array))) if len(array) else None
         dt = self._advance_clock(timestamp)
-        if self._rater is None and vectors is None and not self._sight and len(associator.cues) == 1:
-            pool = associator.room_for(len(array))
-            associator.count, tracks = live.plain_step(
-                pool, associator.count, associator.scene, self._history, array, self._agnostic, dt
-            )
+        if self._boxes_alone and frame is None and embeddings is None and "encoder" not in state:
+            pool, scene = reserve(state["association"], len(array)), state["association"]["scene"]
+            tracks = live.plain_step(pool, scene, state["scores"], array, self._agnostic, dt)
         else:
-            tracks = self._full_step(array, dt, vectors, frame)
+            table = live.table_of(array, embeddings, self._agnostic)
+            kept = step.step(self._model, state, table, self._video._replace(fps=1 / dt), frame)
+            scores = kept.scores if self._model.rates else kept.raw_scores
+            tracks = live.report(tracks_of(state["association"]), array, kept.sources, kept.boxes, scores)
         if type(detections) is np.ndarray or not is_supervision(detections):
             return tracks
         tracked = detections[tracks[:, 7].astype(int)]
@@ -148,82 +115,66 @@ class Tracker:
 
     def coasting(self) -> np.ndarray:
         """(L, 8) like `update`, with the index -1: where the objects that were just lost should be by now."""
-        seconds, video = float(self._settings.association.coast), self._video
-        return live.coasting(self._associator.tracks, seconds, video.width, video.height)
+        seconds, video = float(self._model.settings.association.coast), self._video
+        return live.coasting(tracks_of(self._state["association"]), seconds, video.width, video.height)
+
+    def _accept(self, embeddings: np.ndarray) -> np.ndarray:
+        """From the first of the user's embeddings on, ours are no longer used."""
+        association = self._state["association"]
+        if not self._model.external_embeddings:
+            self._model = self._model.using(external_embeddings=True)
+            association.pop("gallery", None)
+        if "gallery" in association and (size := association["gallery"]["means"].shape[1]) != embeddings.shape[1]:
+            raise InputError(f"embeddings had {size} values each, and now have {embeddings.shape[1]}")
+        return embeddings
 
     def _advance_clock(self, timestamp: float | None) -> float:
         """Seconds since the last frame."""
-        dt = 1 / self._video.fps
+        dt, state = 1 / self._video.fps, self._state
         if timestamp is None:
-            self._time += dt
+            state["time"] += dt
             return dt
         if not math.isfinite(timestamp):
             raise InputError(f"the timestamp must be finite, and not {timestamp}")
-        elapsed, self._time = float(timestamp) - self._time, float(timestamp)
+        elapsed, state["time"] = float(timestamp) - state["time"], float(timestamp)
         return min(max(elapsed, SHORTEST_STEP), LONGEST_STEP) if elapsed > 0 else dt
-
-    def _full_step(
-        self, array: np.ndarray, dt: float, vectors: np.ndarray | None, picture: np.ndarray | None
-    ) -> np.ndarray:
-        rows, boxes, scores, levels, classes = live.unpack(array, self._history, self._agnostic)
-        move = scenery = ratings = None
-        looks, trust, sight = np.empty((len(rows), 0)), unrated_trust(levels), None if picture is None else self._sight
-        if sight and picture is not None:
-            move, scenery, verdicts, looks = sight.glimpse(picture, boxes, levels, dt)
-        if self._rater:
-            ratings = self._rater.rate(boxes, scores, classes, dt, move, scenery)
-        if sight and sight.second:
-            sight.second.standards.learn(verdicts, trust_in(ratings, levels), classes)
-            ratings = None if ratings is None else sight.second.amended(ratings, verdicts, classes)
-        if ratings is not None:
-            boxes, trust, kept = cleaned(boxes, trust, ratings, self._settings.process)
-            rows, boxes, trust, levels, classes, looks = (x[kept] for x in (rows, boxes, trust, levels, classes, looks))
-            scores = trust
-        frame = Frame(boxes, trust, levels, classes, dt, NO_COSTS if vectors is None else vectors[rows], looks)
-        self._associator.carry(move)
-        tracks = self._associator.step(frame)
-        if sight and picture is not None:
-            sight.spot(self._associator, frame, picture)
-        return live.report(tracks, array, rows, boxes, scores)
 
     def save(self, path: str | Path) -> None:
         """Writes the tracker's state, without the weights, to one file of plain arrays."""
-        arguments = {"image_size": self._video[:2], "fps": self._video.fps, "class_agnostic": self._agnostic}
-        header = {
-            "format": STATE_FORMAT,
-            "weights": self._model and self._model.digest,
-            "time": self._time,
-            "seeing": bool(self._sight),
-            "ground": self._ground and [np.asarray(part).tolist() for part in self._ground],
-            "arguments": arguments | {"filter": self._filter} | self._settings.flat(),
-        }
-        arrays = {"history": self._history}
-        for part in (self._associator, self._rater, self._sight):
-            arrays |= part.arrays() if part else {}
-        with replacing(Path(path)) as scratch, scratch.open("wb") as file:
-            np.savez(file, allow_pickle=False, header=json.dumps(header), **arrays)
+        trackers.save(Path(path), self._model, self._video, self._agnostic, self._options, self._state)
 
     @classmethod
     def load(cls, path: str | Path, checkpoint: str | Path | Model = "shipped", device: str = "cpu") -> Self:
-        """The tracker that was saved to `path`, ready to go on. It needs the same `checkpoint` as before."""
-        try:
-            with np.load(path, allow_pickle=False) as file:
-                arrays = dict(file)
-            header = json.loads(str(arrays["header"]))
-            readable = header["format"] == STATE_FORMAT
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
-            readable = False
-        if not readable:
-            raise InputError(f"{path} is not a tracker that this release of stpp saved")
-        ground = header["ground"] and Ground(np.array(header["ground"][0]), *header["ground"][1:])
-        if header["weights"] and header["weights"] != runtime.open_model(checkpoint, {}).digest:
-            raise InputError(f"{path} was saved with other weights: pass the same checkpoint")
-        checkpoint = checkpoint if header["weights"] else "shipped"
-        tracker = cls(checkpoint=checkpoint, device=device, calibration=ground, **header["arguments"])
-        if header["seeing"]:
-            tracker._open_eyes()
-        tracker._history, tracker._time = arrays["history"], header["time"]
-        for part in (tracker._associator, tracker._rater, tracker._sight):
-            if part:
-                part.restore(arrays)
+        """The tracker that was saved to `path`, ready to go on. If that had weights of your own, pass them again."""
+        saved = trackers.load(Path(path), runtime.open_model(checkpoint, {}))
+        tracker = cls(checkpoint=checkpoint, device=device, **saved.arguments)
+        tracker._model = tracker._model.using(external_embeddings=saved.external_embeddings)
+        tracker._state = trackers.restored(tracker._state, saved.state, tracker._video.fps)
         return tracker
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        """A copy may be in another process, which has yet to compile anything."""
+        runtime.prepare_jax()
+        vars(self).update(attributes)
+        self._rehearse()
+        vars(self).update(attributes)
+
+
+def track_online(model: Model, detections: BoxTable, video: Video, pictures: Pictures | None = None) -> BoxTable:
+    """What a `Tracker` reports in each frame, and what it has coasting. Long empty stretches are passed over."""
+    cadence, detections, video, pictures = at_own_pace(detections, video, pictures)
+    tracker = Tracker(video[:2], video.fps, filter=model.filter, checkpoint=model, calibration=video.ground)
+    rows = np.column_stack([detections.boxes, detections.scores, detections.classes])
+    frames = np.fromiter(frames_in(windows_of(detections, video)), np.int64)
+    starts, stops = np.searchsorted(detections.frames, [frames, frames + 1]).tolist()
+    decoded = ahead(iter(pictures(frames))) if pictures else itertools.repeat(None, len(frames))
+    found = []
+    for start, stop, picture in zip(starts, stops, decoded, strict=True):
+        reported = tracker.update(rows[start:stop], picture)
+        reported[:, 7] = detections.sources[start + reported[:, 7].astype(int)]
+        found.append(np.concatenate([reported, tracker.coasting()]))
+    rows = np.concatenate([np.empty((0, 8)), *found])
+    ids, classes, sources = rows[:, [4, 6, 7]].astype(np.int64).T
+    tracks = BoxTable.of(np.repeat(frames, list(map(len, found))), rows[:, :4], rows[:, 5], ids, classes)
+    tracks = tracks.replace(sources=sources)
+    return cadence.restored(tracks) if cadence else tracks

@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from tracking.io.footage import Pictures
 from tracking.linking.tracklets import Tracklets
 from tracking.polish.timeline import interpolate
 from tracking.table import BoxTable, Video
@@ -40,6 +41,16 @@ class Cadence(NamedTuple):
     def filled(self, tracks: BoxTable) -> BoxTable:
         """`restored`, with straight lines through the frames that the detector skipped."""
         whole = Tracklets.of(tracks)
-        runs = whole.cut(np.diff(whole.table.frames, prepend=0) > 1)
+        runs = whole.cut(whole.gaps > 1)
         lines = interpolate(runs._replace(table=self.restored(runs.table)))
         return lines.replace(ids=np.unique(tracks.ids)[whole.table.ids[runs.first]][lines.ids])
+
+
+def at_own_pace(
+    detections: BoxTable, video: Video, pictures: Pictures | None
+) -> tuple[Cadence | None, BoxTable, Video, Pictures | None]:
+    """The input without the frames that the detector skipped, if it did."""
+    if not (cadence := Cadence.of(detections, video)):
+        return None, detections, video, pictures
+    read = pictures and (lambda frames: pictures(cadence.frames[frame] for frame in frames))
+    return cadence, *cadence.slowed(detections, video), read

@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -11,6 +10,7 @@ import numba
 
 from tracking.caches import user_cache
 
+Record = Any  # one element of a structured array
 Function = TypeVar("Function", bound=Callable)
 # Of fast maths, only the flags that do not assume finite numbers. Leaving out a wrapper saves compiling it.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"arcp", "contract", "nsz"}, "no_cfunc_wrapper": True}
@@ -18,11 +18,11 @@ CONSTANTS = ("compiled.py", "limits.py", "state.py")  # these shape compiled cod
 
 
 @functools.cache
-def _version(package: str) -> str:
-    """A digest of all the source in a package that ends up in compiled code."""
-    sources = ((path, path.read_bytes()) for path in sorted(Path(sys.modules[package].__path__[0]).rglob("*.py")))
-    used = (text for path, text in sources if b"tracking.compiled" in text or path.name in CONSTANTS)
-    return hashlib.sha256(b"".join(used)).hexdigest()[:8]
+def _version() -> str:
+    """A digest of all the source that ends up in compiled code."""
+    sources = {path: path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))}
+    used = (text for path, text in sources.items() if b"tracking.compiled" in text or path.name in CONSTANTS)
+    return hashlib.sha256(b"".join(used)).hexdigest()[:16]
 
 
 def compiled(function: Function) -> Function:
@@ -31,10 +31,9 @@ def compiled(function: Function) -> Function:
     Numba notices a change to a function's own file only, and would go on running an old copy of what it calls from
     other files. So each version of the source gets a cache folder of its own.
     """
-    version = _version("tracking") + _version(function.__module__.partition(".")[0])
     config = vars(numba.config)
     chosen = config["CACHE_DIR"]
-    config["CACHE_DIR"] = str(Path(chosen or user_cache() / "numba") / version)
+    config["CACHE_DIR"] = str(Path(chosen or user_cache() / "numba") / _version())
     try:
         return cast(Function, numba.njit(cache=True, nogil=True, **OPTIONS)(function))
     finally:

@@ -1,7 +1,6 @@
-"""The arrays that travel from stage to stage."""
+"""What travels from stage to stage: a table of boxes, and what is known of the video."""
 
-import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,45 +9,57 @@ from tracking.errors import InputError
 from tracking.geometry.ground import Ground
 from tracking.limits import MAX_FPS, MAX_FRAMES, MAX_IMAGE_SIDE, MIN_FPS
 
+State = dict[str, Any]  # what a stage remembers between frames: a tree of dictionaries, with arrays at its leaves
+
 
 class Video(NamedTuple):
-    """What is known of the footage. Sizes are in pixels. The last three are not always known.
+    """What is known of some footage, which may be a single frame. Sizes are in pixels.
 
     Attributes:
-        moves: (length, 2) complex a, b: the camera takes the point z = x + iy of the frame before to a z + b.
-        scenery: For each frame, (h, w, C) features of the whole picture.
+        warps: (length, 2) complex a, b: the camera takes the point z = x + iy of the frame before to a z + b.
+        image_features: For each frame, the backbone's (h, w, C) features of the whole picture.
         ground: The calibration of a camera that stands still.
+        camera_path: (length, 2) complex a, b: what a still camera would see at z is at a z + b. Linking adds it.
     """
 
     width: int
     height: int
     fps: float
     length: int
-    moves: np.ndarray | None = None
-    scenery: tuple[np.ndarray, ...] | None = None
+    warps: Any = None
+    image_features: Any = None
     ground: Ground | None = None
+    camera_path: Any = None
 
-    def move(self, frame: int) -> np.ndarray | None:
-        return None if self.moves is None else self.moves[frame]
+    def warp(self, frame: int) -> np.ndarray | None:
+        return None if self.warps is None else self.warps[frame]
 
     def part(self, start: int, stop: int, stride: int = 1) -> Self:
         """Every `stride`-th frame from `start` up to `stop`, as a video of its own."""
-        frames, moves = np.arange(start, stop, stride), None
-        if self.moves is not None:
+        frames, warps = np.arange(start, stop, stride), None
+        if self.warps is not None:
             a, b = np.ones(len(frames), complex), np.zeros(len(frames), complex)
-            for zoom, shift in (self.moves[frames - back].T for back in reversed(range(min(stride, self.length)))):
+            for back in reversed(range(min(stride, self.length))):
+                zoom, shift = self.warps[frames - back].T
                 a, b = zoom * a, zoom * b + shift
-            moves = np.column_stack([a, b])
-        scenery = self.scenery and self.scenery[start:stop:stride]
-        return self._replace(fps=self.fps / stride, length=len(frames), moves=moves, scenery=scenery)
+            warps = np.column_stack([a, b])
+        features = self.image_features and self.image_features[start:stop:stride]
+        return self._replace(fps=self.fps / stride, length=len(frames), warps=warps, image_features=features)
+
+    @classmethod
+    def join(cls, parts: tuple[Self, ...]) -> Self:
+        """Consecutive parts, whose warps are known, as one video."""
+        warps = np.concatenate([part.warps for part in parts])
+        features = tuple(each for part in parts for each in part.image_features or ())
+        return parts[0]._replace(length=len(warps), warps=warps, image_features=features or None)
 
     def reversed(self) -> Self:
         """With time running backwards."""
-        video = self._replace(scenery=self.scenery and self.scenery[::-1])
-        if self.moves is None:
+        video = self._replace(image_features=self.image_features and self.image_features[::-1])
+        if self.warps is None:
             return video
-        a, b = np.roll(self.moves[::-1], 1, axis=0).T
-        return video._replace(moves=np.column_stack([1 / a, -b / a]))
+        a, b = np.roll(self.warps[::-1], 1, axis=0).T
+        return video._replace(warps=np.column_stack([1 / a, -b / a]))
 
 
 def checked_video(image_size: Any, fps: float, length: int = 0) -> Video:
@@ -61,84 +72,101 @@ def checked_video(image_size: Any, fps: float, length: int = 0) -> Video:
     return Video(int(image_size[0]), int(image_size[1]), float(fps), length)
 
 
-@dataclasses.dataclass(frozen=True)
 class BoxTable:
-    """The boxes of one sequence, a row each: detections, tracks or ground truth. Stages pass it on in frame order.
+    """Named columns with a row for each box: of detections, tracks or ground truth. Stages pass it on in frame order.
 
-    Attributes:
-        frames: (N,) int, from 0.
-        boxes: (N, 4) x1, y1, x2, y2 in pixels.
-        scores: (N,), higher for a likelier box.
-        ids: (N,) int identities, or -1.
-        classes: (N,) int.
-        sources: (N,) int: the input row that each box came from, or -1 for a box that was filled in.
-        embeddings: (N, D) appearance vectors to compare by their cosine, zero for a box that has none. D may be 0.
+    Every table has the first seven columns, and a stage adds its own. A column is never changed in place.
     """
 
-    frames: np.ndarray
-    boxes: np.ndarray
-    scores: np.ndarray
-    ids: np.ndarray
-    classes: np.ndarray
-    sources: np.ndarray
-    embeddings: np.ndarray
+    frames: np.ndarray  # (N,) int, from 0
+    boxes: np.ndarray  # (N, 4) x1, y1, x2, y2 in pixels
+    scores: np.ndarray  # (N,) higher for a likelier box. From calibration on, the chance that it is good
+    ids: np.ndarray  # (N,) int identities, or -1
+    classes: np.ndarray  # (N,) int
+    sources: np.ndarray  # (N,) int: the input row that each box came from, or -1 for a box that was filled in
+    embeddings: np.ndarray  # (N, D) appearance vectors, the user's or ours; zero for a box without. D may be 0
+    # Calibration adds:
+    raw_boxes: np.ndarray  # (N, 4) as the detector gave them
+    raw_scores: np.ndarray  # (N,) likewise
+    normalised: np.ndarray  # (N,) the raw scores' places in their range, from 0 to 1
+    levels: np.ndarray  # (N,) the same, on the scale that the association's thresholds expect
+    # Encoding a picture adds:
+    verdicts: np.ndarray  # (N, V) of the second look; zero for a box that it skipped
+    # Rating adds:
+    causal_ratings: np.ndarray  # (N, R) by the point process, from the past alone
+    ratings: np.ndarray  # (N, R) offline, from both sides
+    confusion: np.ndarray  # (N,) the chance that a box swaps an identity
+    # Association adds:
+    serials: np.ndarray  # (N,) int: the track that took the box, or -1
+    margins: np.ndarray  # (N,) by how much that match beat its best rival, in log odds
+    # Linking adds:
+    whitened: np.ndarray  # (N, D) the embeddings, in the metric that this video's own tracks give
+    link_chances: np.ndarray  # (N,) of the link that leads to the box, or 1
+    # Training adds:
+    confusing: np.ndarray  # (N,) bool: a tracker without the filter swaps an identity at this box
+    true_ids: np.ndarray  # (N,) int: who it is, or -1
+
+    def __init__(self, columns: dict[str, np.ndarray]) -> None:
+        self.__dict__ = columns
 
     @classmethod
     def of(cls, frames: Any, boxes: Any, scores: Any = 1.0, ids: Any = -1, classes: Any = 0) -> Self:
         """A table in frame order from columns in any order. A scalar stands for a whole column."""
         count = len(frames)
-        table = cls(
-            frames=np.asarray(frames, np.int64),
-            boxes=np.asarray(boxes, np.float64).reshape(count, 4),
-            scores=np.full(count, scores, np.float64),
-            ids=np.full(count, ids, np.int64),
-            classes=np.full(count, classes, np.int64),
-            sources=np.arange(count),
-            embeddings=np.empty((count, 0), np.float32),
-        )
-        return table.by_frame()
+        columns: dict[str, np.ndarray] = {
+            "frames": np.asarray(frames, np.int64),
+            "boxes": np.asarray(boxes, np.float64).reshape(count, 4),
+            "scores": np.full(count, scores, np.float64),
+            "ids": np.full(count, ids, np.int64),
+            "classes": np.full(count, classes, np.int64),
+            "sources": np.arange(count),
+            "embeddings": np.empty((count, 0), np.float32),
+        }
+        return cls(columns).by_frame()
 
     @classmethod
-    def concatenate(cls, tables: list[Self]) -> Self:
-        """The rows of one or more tables, in frame order."""
-        columns = zip(*(vars(table).values() for table in tables), strict=True)
-        return cls(*map(np.concatenate, columns)).by_frame()
+    def concatenate(cls, tables: Iterable[Self]) -> Self:
+        """The rows of one or more tables, in frame order, with the columns that they all have."""
+        parts = [vars(table) for table in tables]
+        shared = (name for name in parts[0] if all(name in part for part in parts))
+        return cls({name: np.concatenate([part[name] for part in parts]) for name in shared}).by_frame()
 
     def __len__(self) -> int:
         return len(self.frames)
 
+    def __contains__(self, column: str) -> bool:
+        return column in self.__dict__
+
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        return type(self)(*(column[rows] for column in vars(self).values()))
+        return type(self)({name: column[rows] for name, column in self.__dict__.items()})
 
     def replace(self, **columns: np.ndarray) -> Self:
-        return dataclasses.replace(self, **columns)
+        """With these columns changed or added."""
+        return type(self)(self.__dict__ | columns)
 
-    def followed_by(self, other: Self) -> Self:
-        """Its rows and then the other's, whatever their frames."""
-        return type(self)(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+    def without(self, *columns: str) -> Self:
+        return type(self)({name: column for name, column in self.__dict__.items() if name not in columns})
 
-    def without_embeddings(self) -> Self:
-        return self.replace(embeddings=np.empty((len(self), 0), np.float32))
+    def bare(self) -> Self:
+        """Only what a result needs: none of the stages' columns, and no embeddings."""
+        kept = {name: self.__dict__[name] for name in ("frames", "boxes", "scores", "ids", "classes", "sources")}
+        return type(self)(kept | {"embeddings": np.empty((len(self), 0), np.float32)})
 
     def by_frame(self) -> Self:
         return self[np.argsort(self.frames, kind="stable")]
 
-    def by_identity(self) -> Self:
-        """The rows of each identity together, in time order."""
-        return self[np.lexsort((self.frames, self.ids))]
-
     def between(self, start: int, stop: int) -> slice:
         """The rows of the frames from `start` up to, but without, `stop`."""
-        return slice(*np.searchsorted(self.frames, [start, stop]))
+        return slice(*self.frames.searchsorted((start, stop)).tolist())
 
     def frame_slices(self, length: int) -> Iterator[slice]:
         """The rows of each of `length` frames, empty ones included."""
-        starts = np.searchsorted(self.frames, np.arange(length + 1)).tolist()
+        starts = self.frames.searchsorted(np.arange(length + 1)).tolist()
         return map(slice, starts[:-1], starts[1:])
 
     def reversed(self, length: int) -> Self:
         """The same boxes with time running backwards: row i becomes row N - 1 - i."""
-        flipped = self[np.arange(len(self))[::-1]]
+        flipped = self[np.arange(len(self))[::-1]]  # a copy, since compiled code takes contiguous arrays
         return flipped.replace(frames=length - 1 - flipped.frames)
 
     def renumbered(self) -> Self:

@@ -62,10 +62,10 @@ def frames_in(windows: list[Window]) -> Iterator[int]:
         done = window.last
 
 
-def stitch(windows: list[Window], results: list[BoxTable]) -> BoxTable:
+def stitch(results: dict[Window, BoxTable]) -> BoxTable:
     """Joins the `placed` tracks of one or more windows. A track goes on as the one that took its detections."""
-    parts, used, earlier = [], 0, results[0][:0]
-    for window, tracks in zip(windows, results, strict=True):
+    parts, used, earlier = [], 0, BoxTable.of([], [])
+    for window, tracks in results.items():
         names = used + np.arange(tracks.ids.max(initial=0) + 1)
         shared, theirs, ours = np.intersect1d(earlier.sources, tracks.sources, return_indices=True)
         theirs, ours = theirs[shared >= 0], ours[shared >= 0]

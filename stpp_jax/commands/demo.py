@@ -5,10 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from stpp_jax import pipeline
 from stpp_jax.checkpoints.model import Model
-from stpp_jax.point_process.passes import rate
-from stpp_jax.point_process.ratings import NOISY, chance
+from stpp_jax.offline import track_table
 from tracking.io import mot
 from tracking.io.sequences import GROUND_TRUTH, Sequence, write_sequence
 from tracking.io.videos import write_video
@@ -26,7 +24,7 @@ def run_demo(model: Model, output_dir: Path, seed: int, length: int) -> None:
     write_sequence(output_dir / sequence.name, sequence)
     mot.write_boxes(output_dir / sequence.name / GROUND_TRUTH, truth)
     results = {
-        label: pipeline.track(model, sequence.detections, sequence.video, filter)
+        label: track_table(model.using(filter=filter), sequence.detections, sequence.video)
         for label, filter in (("without the filter", False), ("with the filter", True))
     }
     print(format_table({label: figures([tally(tracks, truth)]) for label, tracks in results.items()}, decimals=1))
@@ -40,11 +38,11 @@ def run_demo(model: Model, output_dir: Path, seed: int, length: int) -> None:
 
 def _pictures(model: Model, sequence: Sequence, truth: BoxTable, tracks: BoxTable) -> Iterator[np.ndarray]:
     # Late, so that the scores come out even where OpenCV cannot load.
-    from stpp_jax.commands.films import noise_maps
+    from stpp_jax.commands.films import noise_chances, noise_maps
     from tracking.io import drawing
 
     detections, video = sequence.detections, sequence.video
-    noisy = chance(rate(model, detections, video)[:, NOISY]) > 0.5 if model.rates else np.zeros(len(detections), bool)
+    noisy = noise_chances(model, sequence) > 0.5 if model.rates else np.zeros(len(detections), bool)
     slices = (table.frame_slices(video.length) for table in (truth, detections, tracks))
     for intensity, people, boxes, tracked in zip(noise_maps(model, sequence), *slices, strict=False):
         left = drawing.street(video, truth[people])

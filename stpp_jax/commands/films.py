@@ -8,12 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
+from stpp_jax import step
 from stpp_jax.checkpoints.model import Model
 from stpp_jax.point_process.likelihood import event_probability
 from stpp_jax.point_process.passes import intensity_maps
+from stpp_jax.point_process.ratings import NOISY
 from tracking.io import drawing
 from tracking.io.sequences import Sequence
 from tracking.io.videos import write_video
+from tracking.scores import calibrate, chance, new_history
 from tracking.table import BoxTable
 from tracking.threads import ahead
 
@@ -25,10 +28,17 @@ class Noise(NamedTuple):
     maps: Iterable[np.ndarray]  # for each frame, the (H, W) chance of a noisy event
 
 
+def noise_chances(model: Model, sequence: Sequence) -> np.ndarray:
+    """(N,) that each detection is noisy, from the boxes alone. It is empty if the model does not rate."""
+    detections = calibrate(new_history(), sequence.detections)
+    rated = step.rate(model, {}, detections, sequence.video, model.settings.process.backward)
+    return chance(rated.ratings[:, NOISY]) if model.rates else np.empty(0)
+
+
 def noise_maps(model: Model, sequence: Sequence) -> Iterable[np.ndarray]:
     if "process" not in model.weights:
         return itertools.repeat(np.zeros((1, 1)))
-    chunks = intensity_maps(model, sequence.detections, sequence.video)
+    chunks = intensity_maps(model, calibrate(new_history(), sequence.detections), sequence.video)
     return (each for chunk in chunks for each in np.asarray(event_probability(chunk, model.settings.process)))
 
 

@@ -10,16 +10,17 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import numpy as np
 from tqdm import tqdm
 
-from stpp_jax import pipeline
-from stpp_jax.checkpoints.model import BLIND, Model
-from stpp_jax.online import track_online
+from stpp_jax.checkpoints.model import Model
+from stpp_jax.inputs import can_see
+from stpp_jax.offline import filter_table, track_table
+from stpp_jax.tracker import track_online
 from tracking.errors import InputError, describe
 from tracking.geometry.ground import feet
 from tracking.geometry.positions import ground_positions, on_the_ground
 from tracking.io import mot
 from tracking.io.atomic import replacing
 from tracking.io.calibration import check_calibration, find_calibration, read_calibration
-from tracking.io.footage import VIDEO_SUFFIXES
+from tracking.io.footage import VIDEO_SUFFIXES, Pictures
 from tracking.io.sequences import DETECTIONS, GROUND_TRUTH, IMAGES, INFO, Sequence, write_sequence
 from tracking.io.sources import Source
 from tracking.threads import in_parallel
@@ -32,7 +33,6 @@ class TrackJob(NamedTuple):
     """What `stpp track` is asked for."""
 
     online: bool = False
-    filter: bool = True
     world: bool = False
     calibration: Path | None = None  # in place of the one in each sequence's maps/
     csv: bool = False
@@ -62,8 +62,8 @@ def track_sources(model: Model, sources: list[Source], output_dir: Path, job: Tr
 def _track_source(model: Model, source: Source, output_dir: Path, job: TrackJob) -> None:
     sequence = _calibrated(source, job.calibration) if job.world or job.calibration else source.read()
     video, first_frame, positions = sequence.video, sequence.first_frame, None
-    track = track_online if job.online else pipeline.track
-    tracks = track(model, sequence.detections, video, job.filter, _pictures_of(sequence, model))
+    track = track_online if job.online else track_table
+    tracks = track(model, sequence.detections, video, _pictures_of(sequence, model))
     if ground := video.ground:
         tracks = tracks[on_the_ground(tracks, ground)]
         positions = ground.positions(feet(tracks.boxes)) if job.online else ground_positions(tracks, ground, video.fps)
@@ -88,7 +88,7 @@ def filter_sources(model: Model, sources: list[Source], output_dir: Path) -> Non
 
     def work(source: Source) -> None:
         sequence = source.read()
-        cleaned = pipeline.filter_detections(model, sequence.detections, sequence.video, _pictures_of(sequence, model))
+        cleaned = filter_table(model, sequence.detections, sequence.video, _pictures_of(sequence, model))
         write_sequence(output_dir / source.name, sequence._replace(detections=cleaned))
 
     work_through(sources, work)
@@ -105,12 +105,9 @@ def _calibrated(source: Source, path: Path | None) -> Sequence:
     return sequence._replace(video=sequence.video._replace(ground=ground), detections=detections[standing])
 
 
-def _pictures_of(sequence: Sequence, model: Model) -> pipeline.Pictures | None:
+def _pictures_of(sequence: Sequence, model: Model) -> Pictures | None:
     """A reader that shows its progress, if the sequence has frames and the model has a use for them."""
-    if not (frames := sequence.frames):
-        return None
-    if not model.sees:
-        warnings.warn(BLIND, stacklevel=1)
+    if not (frames := sequence.frames) or not can_see(model):
         return None
 
     def read(numbers: Iterable[int]) -> Iterator[np.ndarray]:

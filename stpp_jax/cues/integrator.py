@@ -7,11 +7,13 @@ from flax import linen as nn
 from stpp_jax.checkpoints.model import Params
 from stpp_jax.cues.kinds import Reading, cue_called
 from stpp_jax.layers import MLP, forward
-from stpp_jax.recurrent import lstm
+from stpp_jax.networks.recurrent import lstm
 from stpp_jax.settings import Settings
 from tracking.association.histories import Encounters
 
 UNITS = 24
+GAIN_UNIT, SHORTEST_GAP = 5.0, 0.03  # the core's gain and the gap's seconds come to about unit size by these
+ANSWER_UNIT, GAIN_SHARE = 3.0, 0.5  # the log odds start out as that share of the gain
 
 
 def read_cues(settings: Settings, params: Params, encounters: Encounters) -> dict[str, Reading]:
@@ -27,7 +29,7 @@ class Integrator(nn.Module):
 
     @nn.compact
     def __call__(self, features: list[jax.Array], gains: jax.Array, seconds: jax.Array) -> jax.Array:
-        core = jnp.stack([gains / 5, jnp.log(seconds + 0.03) / 2 + 1], axis=-1)
+        core = jnp.stack([gains / GAIN_UNIT, jnp.log(seconds + SHORTEST_GAP) / 2 + 1], axis=-1)
         steps = jnp.concatenate([*features, core[:, None].repeat(features[0].shape[1], axis=1)], axis=-1)
         answers = MLP((UNITS, 1), quiet=True)(lstm(steps.swapaxes(0, 1), UNITS))
-        return 3 * answers[..., 0].T + gains[:, None] / 2
+        return ANSWER_UNIT * answers[..., 0].T + GAIN_SHARE * gains[:, None]

@@ -1,15 +1,10 @@
 """The ConvLSTM cell, as pure functions. Maps are (batch, height, width, channels)."""
 
-from typing import NamedTuple
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-
-class Memory(NamedTuple):
-    hidden: jax.Array
-    cell: jax.Array
+Memory = dict[str, jax.Array]  # the maps "hidden" and "cell"
 
 
 def _convolve(maps: jax.Array, kernel: jax.Array) -> jax.Array:
@@ -53,7 +48,7 @@ def update_memory(gates: jax.Array, cell: jax.Array) -> Memory:
     scale = np.array([0.5, 0.5, 0.5, 1], np.float32).repeat(cell.shape[-1])
     write, forget, show, candidate = jnp.split(scale * jnp.tanh(scale * gates) + (1 - scale), 4, axis=-1)
     cell = forget * cell + write * candidate
-    return Memory(show * jnp.tanh(cell), cell)
+    return {"hidden": show * jnp.tanh(cell), "cell": cell}
 
 
 def patient_bias(_: jax.Array, shape: tuple[int]) -> jax.Array:
@@ -71,5 +66,5 @@ def convlstm_step(kernel: jax.Array, bias: jax.Array, memory: Memory, inputs: ja
         memory: Two maps of C channels.
         inputs: A map of I channels.
     """
-    stacked = jnp.concatenate([inputs, memory.hidden], axis=-1).astype(kernel.dtype)
-    return update_memory(convolve(stacked, kernel) + bias, memory.cell)
+    stacked = jnp.concatenate([inputs, memory["hidden"]], axis=-1).astype(kernel.dtype)
+    return update_memory(convolve(stacked, kernel) + bias, memory["cell"])

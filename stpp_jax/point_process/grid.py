@@ -51,13 +51,13 @@ def pool(coverage: Coverage, maps: jax.Array) -> jax.Array:
     return jnp.einsum("bkw,bkwc->bkc", coverage.columns, stripes) / jnp.maximum(coverage.area, 1e-9)[..., None]
 
 
-def carry(maps: jax.Array, move: jax.Array) -> jax.Array:
-    """(B, H, W, C) maps after a (B, 3) move of the camera: a zoom about the corner, then x and y as fractions."""
+def carry(maps: jax.Array, warp: jax.Array) -> jax.Array:
+    """(B, H, W, C) maps after a (B, 3) warp of the camera: a zoom about the corner, then x and y as fractions."""
 
     def along(shift: jax.Array, cells: int) -> jax.Array:
         centres = jnp.arange(cells) + 0.5
-        origins = (centres - shift[:, None] * cells) / move[:, :1]
+        origins = (centres - shift[:, None] * cells) / warp[:, :1]
         return jnp.maximum(1 - abs(origins[..., None] - centres), 0)
 
-    rows, columns = along(move[:, 2], maps.shape[1]), along(move[:, 1], maps.shape[2])
+    rows, columns = along(warp[:, 2], maps.shape[1]), along(warp[:, 1], maps.shape[2])
     return jnp.einsum("bxw,bywc->byxc", columns, jnp.einsum("byh,bhwc->bywc", rows, maps))

@@ -18,34 +18,30 @@ from stpp_jax.point_process.convlstm import Memory, convlstm_step, convolve, pat
 from stpp_jax.point_process.likelihood import ACTIVATIONS, TINY, event_probability
 from stpp_jax.point_process.ratings import EVENTS, RATING_SIZE
 from stpp_jax.settings import ProcessSettings
+from tracking.table import State
 
 CLOCK_HZ = 30  # the networks read time on a log scale that starts at one tick of this clock
 LONGEST_SILENCE = 60.0
+# These bring one layer's output to about unit size for the next.
+LOG_UNIT, FEATURE_GAIN, USUAL_LOG_HEIGHT = 3.0, 3.0, -2.0
 
 
 class Frame(NamedTuple):
     """One frame's input."""
 
     boxes: Array  # (B, K, 4) as fractions of the image; zeros for padding
-    embedding: Array  # (B, K, EMBEDDING_SIZE) of the marks
+    embedding: Array  # (B, K, D) of the marks
     prior: Array  # (B, K, RATING_SIZE): the rating by marks alone
     dt: Array  # (B,) seconds since the last frame
-    move: Array = None  # (B, 3) of the camera since then, as `grid.carry` takes it, if it is known
-    scenery: Array = None  # (B, H, W, F) features of the picture, for the image stream
+    warp: Array = None  # (B, 3) of the camera since then, as `grid.carry` takes it, if it is known
+    image_features: Array = None  # (B, H, W, F) features of the picture, for the image stream
 
 
-class Told(NamedTuple):
+class TeacherForcing(NamedTuple):
     """True events, which the event stream reads in place of the model's own in the clips that are `chosen`."""
 
     events: Array  # (B, K, 2): noisy, confusing
     chosen: Array  # (B,) bool
-
-
-class State(NamedTuple):
-    sync: Memory  # h^s and c^s: (B, H, W, C)
-    events: Memory  # h^e and c^e, as of the last frame that had an event
-    silence: Array  # (B,) seconds since that frame
-    frame: Array  # (B,) frames so far
 
 
 class Prediction(NamedTuple):
@@ -54,8 +50,10 @@ class Prediction(NamedTuple):
 
 
 def first_state(settings: ProcessSettings, batch: int) -> State:
-    blanks: Array = np.zeros((4, batch, settings.grid_height, settings.grid_width, settings.channels), np.float32)
-    return State(Memory(*blanks[:2]), Memory(*blanks[2:]), np.zeros(batch, np.float32), np.zeros(batch, np.uint32))
+    """Two ConvLSTMs' memories of (B, H, W, C) maps, the (B,) seconds since the last event, and the frames so far."""
+    blank = np.zeros((batch, settings.grid_height, settings.grid_width, settings.channels), np.float32)
+    sync, events = ({"hidden": blank, "cell": blank} for _ in range(2))
+    return {"sync": sync, "events": events, "silence": np.zeros(batch, np.float32), "frame": np.zeros(batch, np.uint32)}
 
 
 def events_by_map(events: jax.Array, settings: ProcessSettings) -> jax.Array:
@@ -98,28 +96,28 @@ class PointProcess(nn.Module):
         )
         self.box_head = MLP((48, RATING_SIZE), quiet=True)
 
-    def __call__(self, state: State, frame: Frame, told: Told | None = None) -> tuple[State, Prediction]:
+    def __call__(self, state: State, frame: Frame, forcing: TeacherForcing | None = None) -> tuple[State, Prediction]:
         settings = self.settings
         coverage = grid.cover(frame.boxes, settings.grid_height, settings.grid_width)
-        if frame.move is not None:
-            sync, events = jax.tree.map(lambda maps: grid.carry(maps, frame.move), (state.sync, state.events))
-            state = state._replace(sync=sync, events=events)
-        sync = self.synchronous(state.sync, self.encode(coverage, frame))
-        state = state._replace(sync=sync, silence=jnp.minimum(state.silence + frame.dt, LONGEST_SILENCE))
-        features = sync.hidden
+        memories = {"sync": state["sync"], "events": state["events"]}
+        if frame.warp is not None:
+            memories = jax.tree.map(lambda maps: grid.carry(maps, frame.warp), memories)
+        memories["sync"] = self.synchronous(memories["sync"], self.encode(coverage, frame))
+        state = state | memories | {"silence": jnp.minimum(state["silence"] + frame.dt, LONGEST_SILENCE)}
+        features = state["sync"]["hidden"]
         if settings.streams == "sync_async":
-            features = jnp.concatenate([features, self.evolve(state.events.hidden, state.silence)], axis=-1)
+            features = jnp.concatenate([features, self.evolve(state["events"]["hidden"], state["silence"])], axis=-1)
         intensity = self.intensity(features)
         if settings.marks == "none":
-            rating = self.rate_by_ratio(coverage, intensity, state.frame)
+            rating = self.rate_by_ratio(coverage, intensity, state["frame"])
         else:
             rating = self.rate_by_marks(coverage, frame, features, intensity)
         if settings.streams == "sync_async":
             # Only now do this frame's events enter, so they cannot reach its own intensity.
-            state = self.asynchronous(state, coverage, self.events_of(rating, frame, told))
+            state = self.asynchronous(state, coverage, self.events_of(rating, frame, forcing))
         if settings.rating == "ratio" and settings.marks != "none":
-            rating = self.rate_by_ratio(coverage, intensity, state.frame)
-        return state._replace(frame=state.frame + 1), Prediction(intensity, rating)
+            rating = self.rate_by_ratio(coverage, intensity, state["frame"])
+        return state | {"frame": state["frame"] + 1}, Prediction(intensity, rating)
 
     def encode(self, coverage: grid.Coverage, frame: Frame) -> jax.Array:
         """ψ1 of Eq. 7: (B, H, W, C) features of the detection mask or the marks, merged with those of the image."""
@@ -127,12 +125,17 @@ class PointProcess(nn.Module):
             boxes = self.layer(self.mask_features, grid.mask(coverage, jnp.ones_like(frame.boxes[..., :1])))
         else:  # a box smaller than a cell still leaves a whole cell's worth of trace
             boxes = jnp.tanh(grid.paint(coverage, self.signature(frame) / jnp.clip(coverage.area, 0.1, 1)[..., None]))
-        return boxes if frame.scenery is None else boxes + jnp.tanh(self.image_features(frame.scenery) / 2)
+        return (
+            boxes if frame.image_features is None else boxes + jnp.tanh(self.image_features(frame.image_features) / 2)
+        )
 
     def signature(self, frame: Frame) -> jax.Array:
         """(B, K, C): what a box paints on the grid. Its chance of being good and its size are there from the start."""
-        good, size = jax.nn.sigmoid(-frame.prior[..., :1]), jnp.log(frame.boxes[..., 3:] - frame.boxes[..., 1:2] + 1e-3)
-        return jnp.concatenate([good, 1 - good, (size + 2) / 2, self.mark_features(frame.embedding) / 2], axis=-1)
+        good = jax.nn.sigmoid(-frame.prior[..., :1])
+        log_height = jnp.log(frame.boxes[..., 3:] - frame.boxes[..., 1:2] + 1e-3)
+        return jnp.concatenate(
+            [good, 1 - good, (log_height - USUAL_LOG_HEIGHT) / 2, self.mark_features(frame.embedding) / 2], axis=-1
+        )
 
     def layer(self, filters: Filters, maps: jax.Array) -> jax.Array:
         kernel, bias = filters()
@@ -141,19 +144,21 @@ class PointProcess(nn.Module):
     def synchronous(self, memory: Memory, features: jax.Array) -> Memory:
         """Eq. 7. The time-independent ablation has a plain convolution in its place."""
         if self.settings.streams == "independent":
-            return memory._replace(hidden=self.layer(self.memoryless, features))
+            return memory | {"hidden": self.layer(self.memoryless, features)}
         return convlstm_step(*self.sync_cell(), memory, features)
 
     def asynchronous(self, state: State, coverage: grid.Coverage, events: jax.Array) -> State:
         """Eq. 8, from the (B, K, E) events of each box. A frame without an event leaves the stream as it is."""
-        features = jnp.tanh(self.event_features(with_time(grid.mask(coverage, events), state.silence)))
-        advance = functools.partial(convlstm_step, *self.event_cell(), state.events, features)
+        features = jnp.tanh(self.event_features(with_time(grid.mask(coverage, events), state["silence"])))
+        advance = functools.partial(convlstm_step, *self.event_cell(), state["events"], features)
         happened = (events > self.settings.event_threshold).any(axis=(1, 2))
         if len(happened) == 1:  # a single video need not work the cell out at all
-            memory = jax.lax.cond(happened[0], advance, lambda: state.events)
+            memory = jax.lax.cond(happened[0], advance, lambda: state["events"])
         else:
-            memory = jax.tree.map(functools.partial(jnp.where, happened[:, None, None, None]), advance(), state.events)
-        return state._replace(events=memory, silence=jnp.where(happened, 0.0, state.silence))
+            memory = jax.tree.map(
+                functools.partial(jnp.where, happened[:, None, None, None]), advance(), state["events"]
+            )
+        return state | {"events": memory, "silence": jnp.where(happened, 0.0, state["silence"])}
 
     def evolve(self, hidden: jax.Array, silence: jax.Array) -> jax.Array:
         """Eq. 9: the event stream's features, carried from the last event to the present."""
@@ -169,10 +174,10 @@ class PointProcess(nn.Module):
         self, coverage: grid.Coverage, frame: Frame, features: jax.Array, intensity: jax.Array
     ) -> jax.Array:
         """The rating by marks, amended by the intensity and the features under the box."""
-        pooled = grid.pool(coverage, features), jnp.log(grid.pool(coverage, intensity) + 1e-3) / 3
-        return frame.prior + self.box_head(
-            jnp.concatenate([frame.prior / 3, self.signature(frame), 3 * pooled[0], pooled[1]], axis=-1)
-        )
+        pooled = FEATURE_GAIN * grid.pool(coverage, features)
+        log_intensity = jnp.log(grid.pool(coverage, intensity) + 1e-3)
+        inputs = [frame.prior / LOG_UNIT, self.signature(frame), pooled, log_intensity / LOG_UNIT]
+        return frame.prior + self.box_head(jnp.concatenate(inputs, axis=-1))
 
     def rate_by_ratio(self, coverage: grid.Coverage, intensity: jax.Array, frame_numbers: jax.Array) -> jax.Array:
         """The paper's rating: the share of a box that has events, as a logit, and no correction."""
@@ -184,28 +189,28 @@ class PointProcess(nn.Module):
         logits = jax.scipy.special.logit(jnp.clip(ratio, TINY, 1 - TINY))
         return jnp.pad(logits, ((0, 0), (0, 0), (0, RATING_SIZE - 2)))
 
-    def events_of(self, rating: jax.Array, frame: Frame, told: Told | None) -> jax.Array:
+    def events_of(self, rating: jax.Array, frame: Frame, forcing: TeacherForcing | None) -> jax.Array:
         """(B, K, E): what the event stream takes to have happened at each box."""
         events = jax.nn.sigmoid(jax.lax.stop_gradient(rating[..., EVENTS]))
         if self.settings.marks == "none":
             events = (events > self.settings.event_threshold).astype(jnp.float32)
-        if told is not None:
-            events = jnp.where(told.chosen[:, None, None], told.events, events)
+        if forcing is not None:
+            events = jnp.where(forcing.chosen[:, None, None], forcing.events, events)
         return events_by_map(events, self.settings) * (frame.boxes[..., 2:3] > frame.boxes[..., :1])
 
 
 def with_time(maps: jax.Array, seconds: jax.Array) -> jax.Array:
     """Adds a channel that holds the (B,) time at every cell."""
-    time = jnp.log1p(CLOCK_HZ * seconds)[:, None, None, None] / 3
+    time = jnp.log1p(CLOCK_HZ * seconds)[:, None, None, None] / LOG_UNIT
     return jnp.concatenate([maps, jnp.broadcast_to(time, (*maps.shape[:-1], 1))], axis=-1)
 
 
 def scan_frames(
-    process: PointProcess, params: Params, state: State, frames: Frame, told: Told | None = None
+    process: PointProcess, params: Params, state: State, frames: Frame, forcing: TeacherForcing | None = None
 ) -> tuple[State, Prediction]:
     """Steps through frames that are stacked on a first axis, time."""
 
-    def step(state: State, inputs: tuple[Frame, Told | None]) -> Any:
+    def step(state: State, inputs: tuple[Frame, TeacherForcing | None]) -> Any:
         return forward(process, params, state, *inputs)
 
-    return jax.lax.scan(step, state, (frames, told))
+    return jax.lax.scan(step, state, (frames, forcing))

@@ -1,28 +1,94 @@
-"""Running the point process over whole sequences, on its own predictions."""
+"""Running the point process through one frame or many, on its own predictions."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import jax
 import numpy as np
 
-from stpp_jax.batching import capacity_for, frame_slots, map_rows, scattered
-from stpp_jax.checkpoints.model import Model, Params
-from stpp_jax.marks.marker import mark_sequence
-from stpp_jax.point_process.heads import embed
-from stpp_jax.point_process.network import Frame, PointProcess, State, first_state, scan_frames
+from stpp_jax.checkpoints.model import Architecture, Array, Model, Params
+from stpp_jax.layers import forward
+from stpp_jax.networks.batching import CAPACITIES, capacity_for, frame_slots
+from stpp_jax.networks.scorer import Scorer
+from stpp_jax.point_process.network import Frame, PointProcess, first_state, scan_frames
 from stpp_jax.point_process.ratings import NOISY
 from stpp_jax.settings import ProcessSettings
-from tracking.table import BoxTable, Video
+from tracking.features.marks import mark
+from tracking.table import BoxTable, State, Video
 
 CHUNK_FRAMES = 32
+# One array carries the frames to the device, since each transfer costs more than the data. Its columns:
+DT, BOXES, MARKS = 0, slice(1, 5), slice(5, None)
 
-_embed = jax.jit(embed, static_argnums=0)
+
+def predict(model: Model, state: State, detections: BoxTable, video: Video) -> np.ndarray:
+    """(N, RATING_SIZE) for calibrated detections. Only after a video of one frame is `state` fit to go on from."""
+    return np.concatenate([ratings for _, ratings in _chunks(model, state, detections, video)])
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _scan_clip(settings: ProcessSettings, params: Params, state: State, clip: Frame) -> tuple:
-    return scan_frames(PointProcess(settings), params, state, jax.tree.map(lambda x: x[:, None], clip))
+def intensity_maps(model: Model, detections: BoxTable, video: Video) -> Iterator[np.ndarray]:
+    """In chunks of (T, H, W): the intensity of noisy events, or of all events if they share one map."""
+    for start, (maps, _) in zip(
+        range(0, video.length, CHUNK_FRAMES), _chunks(model, {}, detections, video), strict=True
+    ):
+        yield np.asarray(maps)[: video.length - start, 0, ..., NOISY]
+
+
+def compile_ahead(model: Model, video: Video) -> None:
+    """For single frames of any number of boxes, so that no crowd can stall a stream."""
+    for capacity in CAPACITIES:
+        packed = np.zeros((1, capacity, MARKS.start + len(model.features("marks"))), np.float32)
+        _advance(model, {}, packed, video, 0)
+
+
+def _chunks(model: Model, state: State, detections: BoxTable, video: Video) -> Iterator[tuple[Array, np.ndarray]]:
+    """Yields each chunk's (T, 1, H, W, E) intensity, still on the device, and its boxes' (n, RATING_SIZE) ratings."""
+    marks = mark(state.setdefault("marks", {}), model.features("marks"), detections, video)
+    boxes, slots = unit_boxes(detections.boxes, video.width, video.height), frame_slots(detections.frames)
+    length = 1 if video.length == 1 else CHUNK_FRAMES
+    for start in range(0, video.length, length):
+        rows = detections.between(start, start + length)
+        frames, places = detections.frames[rows] - start, slots[rows]
+        packed = np.zeros((length, capacity_for(places.max(initial=0) + 1), MARKS.start + marks.shape[1]), np.float32)
+        packed[:, 0, DT] = 1 / video.fps
+        packed[frames, places, BOXES] = boxes[rows]
+        packed[frames, places, MARKS] = marks[rows]
+        intensity, ratings = _advance(model, state, packed, video, start)
+        yield intensity, np.asarray(ratings)[frames, 0, places]
+
+
+def _advance(model: Model, state: State, packed: np.ndarray, video: Video, start: int) -> tuple[Array, jax.Array]:
+    settings, warps, image_features = model.settings.process, None, None
+    if video.warps is not None or video.image_features:
+        frames = np.minimum(np.arange(start, start + len(packed)), video.length - 1)
+        warps = None if video.warps is None else unit_warps(video.warps[frames], video.width, video.height)
+        image_features = np.stack([video.image_features[frame] for frame in frames]) if video.image_features else None
+    memory = state.get("process") or first_state(settings, 1)
+    if isinstance(memory["frame"], np.ndarray):  # it is new or was restored, and would be compiled for anew
+        memory = model.placed(memory)
+    program = _program(settings, model.architectures.get("marks"))
+    state["process"], prediction = program(
+        model.params("marks"), model.params("process"), memory, packed, warps, image_features
+    )
+    return prediction
+
+
+@functools.cache
+def _program(settings: ProcessSettings, architecture: Architecture | None) -> Callable:
+    def run(marks: Params, process: Params, memory: State, *inputs: Array) -> tuple:
+        packed, warps, image_features = jax.tree.map(lambda x: x[:, None], inputs)  # a batch of one
+        embedding, prior = embed_marks(architecture, marks, packed[..., MARKS])
+        if settings.streams == "none":
+            return memory, (None, prior)
+        frames = Frame(packed[..., BOXES], embedding, prior, packed[..., 0, DT], warps, image_features)
+        return scan_frames(PointProcess(settings), process, memory, frames)
+
+    return jax.jit(run)
+
+
+def embed_marks(architecture: Architecture | None, params: Params, marks: Array, noise: Array = 0.0) -> tuple:
+    """Each box's embedding, and its rating by (..., F) marks alone. Without that network, both are empty."""
+    return forward(Scorer(architecture), params, marks, noise=noise) if architecture else (marks, marks)
 
 
 def unit_boxes(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
@@ -30,56 +96,8 @@ def unit_boxes(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
     return boxes / (width, height, width, height)
 
 
-def unit_moves(moves: np.ndarray, width: float, height: float) -> np.ndarray:
-    """(..., 2) complex moves of the camera as `grid.carry` takes them. A roll is too small to matter to the grid."""
-    zoom, centre = abs(moves[..., 0]), complex(width, height) / 2
-    shift = moves @ [centre, 1] - zoom * centre
+def unit_warps(warps: np.ndarray, width: float, height: float) -> np.ndarray:
+    """(..., 2) complex warps as `grid.carry` takes them. A roll is too small to matter to the grid."""
+    zoom, centre = abs(warps[..., 0]), complex(width, height) / 2
+    shift = warps @ [centre, 1] - zoom * centre
     return np.stack([zoom, shift.real / width, shift.imag / height], axis=-1).astype(np.float32)
-
-
-def _embedded(model: Model, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return map_rows(functools.partial(_embed, model.settings.process), model.weights.get("marks"), marks)
-
-
-def _run_process(
-    model: Model, detections: BoxTable, video: Video, marks: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yields, chunk by chunk, the (T, H, W, E) intensity of its frames and the (n, RATING_SIZE) rating of its boxes."""
-    settings = model.settings.process
-    embedding, prior = _embedded(model, marks)
-    columns = unit_boxes(detections.boxes, video.width, video.height), embedding, prior
-    slots, state = frame_slots(detections.frames), first_state(settings, 1)
-    dt = np.full(CHUNK_FRAMES, 1 / video.fps, np.float32)
-    for start in range(0, video.length, CHUNK_FRAMES):
-        rows = detections.between(start, start + CHUNK_FRAMES)
-        where = detections.frames[rows] - start, slots[rows]
-        shape = CHUNK_FRAMES, capacity_for(slots[rows].max(initial=0) + 1)
-        clip = Frame._make([*(scattered(column[rows], where, shape) for column in columns), dt, None, None])
-        frames = np.minimum(np.arange(start, start + CHUNK_FRAMES), video.length - 1)
-        if video.moves is not None:
-            clip = clip._replace(move=unit_moves(video.moves[frames], video.width, video.height))
-        if video.scenery:
-            clip = clip._replace(scenery=np.stack([video.scenery[frame] for frame in frames]))
-        state, (intensity, rating) = _scan_clip(settings, model.weights["process"], state, clip)
-        yield np.asarray(intensity)[: video.length - start, 0], np.asarray(rating)[:, 0][where]
-
-
-def intensity_maps(model: Model, detections: BoxTable, video: Video) -> Iterator[np.ndarray]:
-    """In chunks of (T, H, W): the intensity of noisy events, or of all events if they share one map."""
-    chunks = _run_process(model, detections, video, mark_sequence(detections, video))
-    return (maps[..., NOISY] for maps, _ in chunks)
-
-
-def _one_pass(model: Model, detections: BoxTable, video: Video) -> np.ndarray:
-    marks = mark_sequence(detections, video)
-    if model.settings.process.streams == "none":
-        return _embedded(model, marks)[1]
-    return np.concatenate([rating for _, rating in _run_process(model, detections, video, marks)])
-
-
-def rate(model: Model, detections: BoxTable, video: Video) -> np.ndarray:
-    """(N, RATING_SIZE), from a pass through time, or the mean of a forward and a backward pass."""
-    forward = _one_pass(model, detections, video)
-    if not model.settings.process.backward:
-        return forward
-    return (forward + _one_pass(model, detections.reversed(video.length), video.reversed())[::-1]) / 2

@@ -7,33 +7,31 @@ A rating is six numbers: the logits of being noisy and of being confusing, then 
 import numpy as np
 
 from stpp_jax.settings import ProcessSettings
+from tracking.features import AXES
 from tracking.geometry.boxes import apply_offsets
-from tracking.scores import unrated_trust
+from tracking.scores import chance
+from tracking.table import BoxTable
 
+RATING_NAMES = ("noisy_logit", "confusing_logit", *(f"correction_{axis}" for axis in AXES))
+RATING_SIZE = len(RATING_NAMES)
 NOISY, CONFUSING = 0, 1
 EVENTS, OFFSETS = slice(0, 2), slice(2, 6)
-RATING_SIZE = 6
 OFFSET_UNIT = 0.1
 LARGEST_OFFSET = 0.5
 
 
-def chance(logits: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(logits.astype(np.float64) / 2)
-
-
-def trust_in(ratings: np.ndarray | None, levels: np.ndarray) -> np.ndarray:
-    """(N,): the chance that each box is good, or without ratings what its level from 0 to 1 suggests."""
-    return unrated_trust(levels) if ratings is None else chance(-ratings[:, NOISY])
-
-
-def cleaned(
-    boxes: np.ndarray, scores: np.ndarray, ratings: np.ndarray, settings: ProcessSettings
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Acts on (N, RATING_SIZE) ratings. Returns (N, 4) boxes, (N,) scores and the (N,) mask of those to keep.
+def apply_ratings(detections: BoxTable, settings: ProcessSettings) -> BoxTable:
+    """The detections that are worth keeping, with `confusion` in place of their ratings, if they have any.
 
     `marked` corrects each box and scores it by its chance of being good. `ratio` only deletes.
     """
+    if "ratings" not in detections:
+        return detections.replace(confusion=np.zeros(len(detections)))
+    ratings, events = detections.ratings, chance(detections.ratings[:, EVENTS])
+    table = detections.without("ratings", "causal_ratings", "verdicts").replace(confusion=events[:, CONFUSING])
     if settings.rating == "ratio":
-        return boxes, scores, chance(ratings[:, EVENTS]).max(axis=1) <= settings.event_threshold
-    scores, offsets = chance(-ratings[:, NOISY]), OFFSET_UNIT * ratings[:, OFFSETS].astype(np.float64)
-    return apply_offsets(boxes, offsets.clip(-LARGEST_OFFSET, LARGEST_OFFSET)), scores, scores >= settings.min_rating
+        return table[events.max(axis=1) <= settings.event_threshold]
+    offsets = (OFFSET_UNIT * ratings[:, OFFSETS].astype(np.float64)).clip(-LARGEST_OFFSET, LARGEST_OFFSET)
+    table = table.replace(boxes=apply_offsets(table.boxes, offsets), scores=1 - events[:, NOISY])
+    kept = table.scores >= settings.min_rating
+    return table if kept.all() else table[kept]

@@ -5,21 +5,22 @@ from collections.abc import Callable
 import numpy as np
 from scipy.stats import rankdata
 
-from stpp_jax.batching import frame_slots
+from stpp_jax.networks.batching import frame_slots
 from stpp_jax.training.examples import Example
-from tracking.geometry.boxes import apply_offsets, paired_iou
+from tracking.geometry.boxes import apply_offsets, paired_iou, share_inside
 from tracking.limits import MAX_BOXES_PER_FRAME
 from tracking.metrics.matching import match
 from tracking.table import BoxTable, Video
 
 EXCERPT_FRAMES = 300
+SUPPRESSED_IOU = 0.7  # even a lax suppression takes closer boxes
+STRIDES = {1: 0.65, 2: 0.2, 3: 0.1, 6: 0.05}  # and their chances
 
 
 def augment(example: Example, rng: np.random.Generator, frames: int = EXCERPT_FRAMES) -> Example:
     """A random excerpt of up to `frames` frames, changed in time, in space and in how the detector behaves."""
-    example = _excerpt(example, rng, frames)
+    example = excerpt_in_time(example, rng, frames)
     for change, chance in (
-        (_reverse, 0.5),
         (_flip, 0.5),
         (_crop, 0.2),
         (_stretch, 0.15),
@@ -30,47 +31,39 @@ def augment(example: Example, rng: np.random.Generator, frames: int = EXCERPT_FR
     ):
         if rng.random() < chance and len(example.detections):
             example = change(example, rng)
-    return example
+    return example._replace(detections=example.detections.replace(sources=np.arange(len(example.detections))))
 
 
 def _on_both(example: Example, change: Callable[[BoxTable], BoxTable], video: Video) -> Example:
     return example._replace(video=video, detections=change(example.detections), truth=change(example.truth))
 
 
-def frames_of_excerpt(video: Video, rng: np.random.Generator, most: int) -> range:
-    """Every n-th frame from a random start."""
-    stride = int(rng.choice([1, 2, 3, 6], p=[0.65, 0.2, 0.1, 0.05]))
-    span = (min(most, -(-video.length // stride)) - 1) * stride
-    start = int(rng.integers(video.length - span))
-    return range(start, start + span + 1, stride)
+def excerpt_in_time(example: Example, rng: np.random.Generator, most: int) -> Example:
+    """Every n-th frame from a random start, up to `most` of them, and half of the time backwards."""
+    stride = int(rng.choice(list(STRIDES), p=list(STRIDES.values())))
+    length = min(most, -(-example.video.length // stride))
+    start = int(rng.integers(example.video.length - (length - 1) * stride))
 
+    def excerpt(table: BoxTable) -> BoxTable:
+        number, skipped = np.divmod(table.frames - start, stride)
+        return table.replace(frames=number)[(skipped == 0) & (number >= 0) & (number < length)]
 
-def excerpt_of(table: BoxTable, frames: range) -> BoxTable:
-    """The rows of those frames, which are numbered afresh."""
-    number, skipped = np.divmod(table.frames - frames.start, frames.step)
-    return table.replace(frames=number)[(skipped == 0) & (number >= 0) & (number < len(frames))]
-
-
-def _excerpt(example: Example, rng: np.random.Generator, most: int) -> Example:
-    frames = frames_of_excerpt(example.video, rng, most)
-    video = example.video.part(frames.start, frames.stop, frames.step)
-    return _on_both(example, lambda table: excerpt_of(table, frames), video)
-
-
-def _reverse(example: Example, _: np.random.Generator) -> Example:
-    return _on_both(example, lambda table: table.reversed(example.video.length), example.video.reversed())
+    example = _on_both(example, excerpt, example.video.part(start, start + (length - 1) * stride + 1, stride))
+    if rng.random() < 0.5:
+        return _on_both(example, lambda table: table.reversed(length), example.video.reversed())
+    return example
 
 
 def _flip(example: Example, _: np.random.Generator) -> Example:
     def mirror(table: BoxTable) -> BoxTable:
         return table.replace(boxes=table.boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [example.video.width, 0] * 2)
 
-    scenery = example.video.scenery and tuple(features[:, ::-1] for features in example.video.scenery)
-    return _on_both(example, mirror, example.video._replace(scenery=scenery))
+    mirrored = tuple(features[:, ::-1] for features in example.video.image_features or ())
+    return _on_both(example, mirror, example.video._replace(image_features=mirrored or None))
 
 
 def _crop(example: Example, rng: np.random.Generator) -> Example:
-    if example.video.scenery:
+    if example.video.image_features:
         return example
     full = np.array(example.video[:2])
     size = np.ceil(full * rng.uniform([0.5, 0.8], 1))
@@ -78,7 +71,7 @@ def _crop(example: Example, rng: np.random.Generator) -> Example:
 
     def inside(table: BoxTable, share: float) -> BoxTable:
         boxes = table.boxes - np.tile(corner, 2)
-        return table.replace(boxes=boxes)[paired_iou(boxes, boxes.clip(0, np.tile(size, 2))) > share]
+        return table.replace(boxes=boxes)[share_inside(boxes, *size) > share]
 
     video = example.video._replace(width=int(size[0]), height=int(size[1]))
     return example._replace(video=video, detections=inside(example.detections, 0.6), truth=inside(example.truth, 0.2))
@@ -117,13 +110,11 @@ def _clutter(example: Example, rng: np.random.Generator) -> Example:
     chosen = (people >= 0) & (rng.random(count) < rng.uniform(0.03, 0.3))[spell]
     offsets = (rng.normal(size=(count, 4))[spell] + rng.normal(0, 0.2, (len(spell), 4))) * [0.25, 0.08, 0.3, 0.12]
     floor = detections.scores.min()
-    scores = floor + (detections.scores - floor) * (
-        rng.uniform(0.1, 0.85, count)[spell] + rng.uniform(-0.1, 0.1, len(spell))
-    )
+    weakening = rng.uniform(0.1, 0.85, count)[spell] + rng.uniform(-0.1, 0.1, len(spell))
+    scores = floor + (detections.scores - floor) * weakening
     extra = detections.replace(boxes=apply_offsets(detections.boxes, offsets), scores=scores)
-    chosen &= (paired_iou(extra.boxes, detections.boxes) < 0.7) & (
-        frame_slots(detections.frames) < MAX_BOXES_PER_FRAME - np.bincount(detections.frames)[detections.frames]
-    )
+    room = MAX_BOXES_PER_FRAME - np.bincount(detections.frames)[detections.frames]
+    chosen &= (paired_iou(extra.boxes, detections.boxes) < SUPPRESSED_IOU) & (frame_slots(detections.frames) < room)
     return example._replace(detections=BoxTable.concatenate([detections, extra[chosen]]))
 
 

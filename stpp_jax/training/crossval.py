@@ -3,17 +3,22 @@
 import re
 from pathlib import Path
 
-from stpp_jax import pipeline
+import jax
+import numpy as np
+
 from stpp_jax.checkpoints.model import Model
+from stpp_jax.offline import track_table
+from stpp_jax.point_process.ratings import RATING_SIZE
 from stpp_jax.settings import Settings
-from stpp_jax.training.examples import Example
-from stpp_jax.training.material import read_examples
+from stpp_jax.training.examples import Example, read_examples
+from stpp_jax.training.labels import label_detections
 from stpp_jax.training.run import train
-from stpp_jax.training.validation import box_verdicts, precision_of
+from stpp_jax.training.validation import precision_of, verdicts_of
 from tracking.errors import InputError
 from tracking.io import mot
 from tracking.metrics.benchmark import tally
 from tracking.metrics.evaluation import OVERALL, Table, detector_groups, summarise
+from tracking.table import BoxTable
 from tracking.threads import in_parallel
 
 SCORED = "MOT17/train"
@@ -66,9 +71,20 @@ def score(trials: list[tuple[Model, Example]], results: Path) -> Table:
 
     def run(trial: tuple[Model, Example]) -> tuple:
         model, example = trial
-        tracks = pipeline.track(model, example.detections, example.video, True, example.frames and example.frames.read)
+        pictures, windows = example.frames and example.frames.read, list[BoxTable]()
+        tracks = track_table(model, example.detections, example.video, pictures, on_rated=windows.append)
         mot.write_boxes(results / f"{example.name}.txt", tracks)
-        return tally(tracks, example.truth), box_verdicts(model, example), box_verdicts(model, example, offline=True)
+        unrated = np.empty((0, RATING_SIZE))
+        rated = BoxTable.concatenate(
+            [example.detections[:0].replace(ratings=unrated, causal_ratings=unrated), *windows]
+        )
+        labels = label_detections(example.detections, example.truth, model.settings.training.noisy_rule)
+        labels = jax.tree.map(lambda column: column[rated.sources], labels)
+        return (
+            tally(tracks, example.truth),
+            verdicts_of(labels, rated.causal_ratings),
+            verdicts_of(labels, rated.ratings),
+        )
 
     outcomes = dict(zip((example.name for _, example in trials), in_parallel(run, trials), strict=True))
     table = summarise({name: outcome[0] for name, outcome in outcomes.items()})

@@ -15,10 +15,13 @@ from stpp_jax.layers import forward
 from stpp_jax.settings import Settings
 from stpp_jax.training.encounters import Cases
 from stpp_jax.training.loop import Carry, Task
-from stpp_jax.training.rows import pooled, require_some
+from stpp_jax.training.scorer_task import pooled, require_some
 
 BATCH_PAIRS = 256
 TUNING_PACE = 0.1
+MISS_WEIGHT = 3.0  # of a cue's prediction, against its verdict
+HEARD_SHARE = 0.55  # of the cues, at random, so that any choice of them works
+EARLY_STEPS_WEIGHT = 0.2  # every step of the integrator answers, and the last is used
 
 
 def verdict_of(params: Params, reading: Reading) -> jax.Array:
@@ -39,11 +42,10 @@ def _batches(cases: Cases, rows: np.ndarray, seed: int) -> Callable[[int], Cases
     return batch
 
 
-def cue_task(material: list[Cases], settings: Settings) -> Task:
+def cue_task(excerpts: list[Cases], settings: Settings) -> Task:
     """The cues share no weights, so one sum of their losses trains each alone."""
     training, key = settings.training, jax.random.key(settings.training.seed)
-    require_some(material)
-    cases = pooled(material, training.seed)
+    cases = pooled(excerpts, training.seed)
     batches = _batches(cases, np.arange(len(cases.same)), training.seed)
 
     def first_params(name: str) -> Params:
@@ -55,20 +57,21 @@ def cue_task(material: list[Cases], settings: Settings) -> Task:
         for name, reading in read_cues(settings, params, batch.encounters).items():
             logits = verdict_of(params[name], reading)
             total += optax.softmax_cross_entropy_with_integer_labels(logits, batch.same.astype(int))
-            total += 3 * batch.same * jnp.log1p(reading.miss)
+            total += MISS_WEIGHT * batch.same * jnp.log1p(reading.miss)
         return total.mean(), carry
 
     params = jax.jit(lambda: {name: first_params(name) for name in cue_names()})()
     return Task(params, loss, batches, training.cue_steps)
 
 
-def integrator_task(material: list[Cases], model: Model) -> Task:
+def integrator_task(excerpts: list[Cases], model: Model) -> Task:
     settings, training, cues = model.settings, model.settings.training, model.weights["cues"]
-    cases = pooled(material, training.seed)
+    cases = pooled(excerpts, training.seed)
     batches = _batches(cases, np.flatnonzero(cases.contested), training.seed)
 
     def batch(step: int) -> tuple[Cases, np.ndarray]:
-        return batches(step), np.random.default_rng([training.seed, step, 1]).random((BATCH_PAIRS, len(cues))) < 0.55
+        heard = np.random.default_rng([training.seed, step, 1]).random((BATCH_PAIRS, len(cues))) < HEARD_SHARE
+        return batches(step), heard
 
     def inputs(params: Params, cases: Cases, heard: Array) -> tuple:
         readings = read_cues(settings, params.get("cues", cues), cases.encounters).values()
@@ -78,7 +81,7 @@ def integrator_task(material: list[Cases], model: Model) -> Task:
     def loss(params: Params, carry: Carry, batch: tuple[Cases, jax.Array]) -> tuple[jax.Array, Carry]:
         logits = forward(Integrator(), params["integrator"], *inputs(params, *batch))
         losses = optax.sigmoid_binary_cross_entropy(logits, batch[0].same[:, None])
-        return (0.2 * losses.mean(axis=1) + losses[:, -1]).mean(), carry  # every step answers, and the last is used
+        return (EARLY_STEPS_WEIGHT * losses.mean(axis=1) + losses[:, -1]).mean(), carry
 
     params = {"integrator": jax.jit(lambda: Integrator().init(jax.random.key(training.seed), *inputs({}, *batch(0))))()}
     paces = {"integrator": 1.0}

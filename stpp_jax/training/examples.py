@@ -1,31 +1,59 @@
-"""Labelled sequences, and the labels that the parts learn from."""
+"""Labelled sequences."""
 
 import hashlib
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from stpp_jax.checkpoints.model import Array
-from stpp_jax.point_process.ratings import OFFSET_UNIT
-from tracking.geometry.boxes import offsets_between, paired_iou, to_points
+from tracking.errors import InputError
+from tracking.geometry.boxes import share_inside
 from tracking.geometry.surroundings import surroundings
 from tracking.io.footage import Frames
-from tracking.metrics.matching import MATCH_IOU, counted, match, nearest, on_distractor
+from tracking.io.hints import Hints
+from tracking.io.sequences import GROUND_TRUTH, Sequence, find_sequences, read_sequence, read_truth
+from tracking.linking.paper_trackers import density_peak_tracker
+from tracking.metrics.matching import counted
+from tracking.metrics.mismatches import mismatched
+from tracking.scores import calibrate, new_history
+from tracking.settings import AssociationSettings, LinkingSettings
 from tracking.table import BoxTable, Video
 
-CORRECTABLE_IOU = 0.35
 IN_VIEW = 0.2  # nobody can be found of whom less is to be seen
+UNFILTERED = AssociationSettings(start_score=0.6)
 
 
 class Example(NamedTuple):
-    """A sequence with its ground truth. `confusing` is indexed by the detections' `sources`."""
+    """A sequence with its ground truth. The detections have the column `confusing`, and `sources` counts their rows."""
 
     name: str
     video: Video
     detections: BoxTable
     truth: BoxTable
-    confusing: np.ndarray
     frames: Frames | None = None
+
+
+def read_examples(data_dirs: list[Path], frames: bool = True) -> list[Example]:
+    """Every sequence of some folders, each of which is a sequence or holds several."""
+    return [_read_example(folder, frames) for data_dir in data_dirs for folder in find_sequences(data_dir)]
+
+
+def _read_example(folder: Path, frames: bool) -> Example:
+    sequence = read_sequence(folder, Hints(frames=frames))
+    if not (folder / GROUND_TRUTH).is_file():
+        raise InputError(f"{folder} has no {GROUND_TRUTH} to learn from")
+    return example_of(sequence, read_truth(folder, sequence))
+
+
+def example_of(sequence: Sequence, truth: BoxTable) -> Example:
+    """Labels as confusing the detections that the tracklet tracker mismatches when it runs without a filter."""
+    detections = sequence.detections.replace(sources=np.arange(len(sequence.detections)))
+    levelled = detections.replace(scores=calibrate(new_history(), detections).levels)
+    tracks = density_peak_tracker(levelled, sequence.video, UNFILTERED, LinkingSettings())
+    tracks = tracks[tracks.sources >= 0]
+    confusing = np.zeros(len(detections), bool)
+    confusing[tracks.sources] = mismatched(tracks, truth)
+    return Example(sequence.name, sequence.video, detections.replace(confusing=confusing), truth, sequence.frames)
 
 
 def fingerprint(examples: list[Example], *details: object) -> str:
@@ -34,48 +62,13 @@ def fingerprint(examples: list[Example], *details: object) -> str:
     for example in examples:
         digest.update(repr((example.name, example.video[:4], example.frames is not None)).encode())
         for table in (example.detections, example.truth):
-            digest.update(b"".join(column.tobytes() for column in vars(table).values()))
+            digest.update(b"".join(column.tobytes() for column in vars(table.bare()).values()))
     return digest.hexdigest()[:32]
-
-
-class Labels(NamedTuple):
-    """What each detection's rating should be. All are float32."""
-
-    events: Array  # (N, 2): noisy, confusing
-    weight: Array  # (N,): 0 on a distractor
-    offsets: Array  # (N, 4) to the true box, in OFFSET_UNIT
-    correctable: Array  # (N,): 1 where there is a true box to move to
 
 
 def people_in_view(example: Example) -> BoxTable:
     """The true boxes that can be seen. Their score is the share that neither others nor the border hide."""
     truth = example.truth
-    inside = paired_iou(truth.boxes, truth.boxes.clip(0, example.video[:2] * 2))
+    inside = share_inside(truth.boxes, example.video.width, example.video.height)
     visible = inside * (1 - surroundings(truth.frames, truth.boxes, truth.ids, truth).hidden)
     return truth.replace(scores=visible)[counted(truth) & (visible > IN_VIEW)]
-
-
-def label(example: Example, noisy_rule: str) -> Labels:
-    detections, truth = example.detections, example.truth[counted(example.truth)]
-    weight = ~on_distractor(detections, example.truth)
-    matches = np.full(len(detections), -1)
-    matches[weight] = match(detections[weight], truth)
-    closest, overlap = nearest(detections, truth)
-    noisy = weight & (matches < 0 if noisy_rule == "unmatched" else overlap < MATCH_IOU)
-    confusing = weight & ~noisy & example.confusing[detections.sources]
-    correctable = weight & (overlap >= CORRECTABLE_IOU)
-    offsets = corrections(detections, truth, np.where(matches >= 0, matches, closest), correctable, usual=matches >= 0)
-    columns = np.stack([noisy, confusing], axis=1), weight, offsets, correctable
-    return Labels(*(column.astype(np.float32) for column in columns))
-
-
-def corrections(
-    boxes: BoxTable, truth: BoxTable, rows: np.ndarray, wanted: np.ndarray, usual: np.ndarray
-) -> np.ndarray:
-    """(N, 4) offsets in OFFSET_UNIT from the `wanted` boxes to their `rows` of `truth`, less the `usual` median.
-
-    How tightly boxes are drawn differs from video to video, and to learn that would only be to learn the scenes.
-    """
-    offsets = np.zeros((len(boxes), 4))
-    offsets[wanted] = offsets_between(to_points(boxes.boxes[wanted]), to_points(truth.boxes[rows[wanted]]))
-    return (offsets - (np.median(offsets[usual], axis=0) if usual.any() else 0)) / OFFSET_UNIT

@@ -1,37 +1,30 @@
 """A part's training curves: metrics.jsonl, with a JSON object a line, and the same for TensorBoard."""
 
+import contextlib
 import json
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import jax
-from tensorboardX.proto.event_pb2 import Event
-from tensorboardX.proto.summary_pb2 import Summary
-from tensorboardX.record_writer import RecordWriter
+from tensorboardX import SummaryWriter
 
-from tracking.io.atomic import replacing, write_text
+from tracking.io.atomic import write_text
 
 
-class Log:
-    """Rows from after the save that a run resumes from are dropped."""
+@contextlib.contextmanager
+def logging_to(folder: Path, last_step: int) -> Iterator[Callable[[int, dict[str, float]], None]]:
+    """Yields a function of a step and its figures. Rows from after the save that a run resumes from are dropped."""
+    path, writes = folder / "metrics.jsonl", jax.process_index() == 0
+    rows = map(json.loads, path.read_text().splitlines() if path.exists() else [])
+    kept = [row for row in rows if row["step"] <= last_step]
 
-    def __init__(self, folder: Path, last_step: int) -> None:
-        self.path = folder / "metrics.jsonl"
-        rows = map(json.loads, self.path.read_text().splitlines() if self.path.exists() else [])
-        self.rows = [row for row in rows if row["step"] <= last_step]
+    def add(step: int, figures: dict[str, float]) -> None:
+        kept.append({"step": step} | figures | {"time": round(time.time(), 3)})
+        if writes:
+            write_text(path, "".join(json.dumps(row) + "\n" for row in kept))
+        for name, value in figures.items():
+            writer.add_scalar(name, value, step)
 
-    def add(self, row: dict[str, float]) -> None:
-        self.rows.append(row | {"time": round(time.time(), 3)})
-        if jax.process_index() > 0:
-            return
-        write_text(self.path, "".join(json.dumps(row) + "\n" for row in self.rows))
-        with replacing(self.path.with_name("events.out.tfevents.0")) as scratch:
-            writer = RecordWriter(str(scratch))
-            for row in self.rows:
-                values = [
-                    Summary.Value(tag=name, simple_value=row[name]) for name in sorted(row.keys() - {"step", "time"})
-                ]
-                writer.write(
-                    Event(wall_time=row["time"], step=row["step"], summary=Summary(value=values)).SerializeToString()
-                )
-            writer.close()
+    with SummaryWriter(str(folder), purge_step=last_step + 1, write_to_disk=writes) as writer:
+        yield add

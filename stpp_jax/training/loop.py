@@ -1,7 +1,9 @@
 """The training loop that every learned part goes through: data-parallel, logged, and resumable."""
 
+import contextlib
 import functools
 import math
+import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -16,16 +18,16 @@ import orbax.checkpoint as ocp
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from tqdm import tqdm
 
-from stpp_jax.checkpoints.model import Params
-from stpp_jax.checkpoints.store import saving
+from stpp_jax.checkpoints.model import Architecture, Params
 from stpp_jax.settings import TrainingSettings
-from stpp_jax.training.log import Log
+from stpp_jax.training.log import logging_to
 from tracking.errors import InputError
 
 Batch = Any  # arrays whose first axis is divided among the devices
 Carry = Any  # what one step hands to the next, divided likewise
 Loss = Callable[[Params, Carry, Batch], tuple[jax.Array, Carry]]
 WARM_UP = 0.03
+SPARE_BYTES = 1 << 20
 SAVING = ocp.CheckpointManagerOptions(max_to_keep=1, enable_async_checkpointing=False, cleanup_tmp_directories=True)
 
 
@@ -40,6 +42,7 @@ class Task(NamedTuple):
     validate: Callable[[Params], dict[str, float]] | None = None
     paces: dict[str, float] | None = None  # a share of the learning rate for each entry of `params`
     decay: float = 1.0  # a multiple of the settings' weight decay
+    architecture: Architecture | None = None  # of a scorer
 
 
 class Progress(NamedTuple):
@@ -111,12 +114,12 @@ def fit(task: Task, settings: TrainingSettings, folder: Path) -> Params:
     step_once = jax.jit(functools.partial(train_step, task.loss, optimiser), out_shardings=(layout, layout.params))
     progress = Progress(*map(_place, (task.params, optimiser.init(task.params), task.carry), layout))
 
-    with ocp.CheckpointManager(folder.resolve(), options=SAVING) as saves, ThreadPoolExecutor(1) as loader:
+    with ocp.CheckpointManager(folder.resolve(), options=SAVING) as saves, contextlib.ExitStack() as stack:
         done = saves.latest_step() or 0
         if done:
             progress = saves.restore(done, args=ocp.args.StandardRestore(progress))
-        log, losses, saved_at = Log(folder, done), [], time.monotonic()
-        upcoming = loader.submit(task.batch, done)
+        log, loader = stack.enter_context(logging_to(folder, done)), stack.enter_context(ThreadPoolExecutor(1))
+        upcoming, losses, saved_at = loader.submit(task.batch, done), [], time.monotonic()
         bar = tqdm(range(done + 1, task.steps + 1), folder.name, task.steps, initial=done, disable=None, leave=False)
         for step in bar:
             batch, upcoming = upcoming.result(), loader.submit(task.batch, step)
@@ -127,20 +130,29 @@ def fit(task: Task, settings: TrainingSettings, folder: Path) -> Params:
             last = step == task.steps
             if step % settings.log_every and not last:
                 continue
-            row, losses = {"step": step, "loss": float(np.mean(jax.device_get(losses)))}, []
+            figures, losses = {"loss": float(np.mean(jax.device_get(losses)))}, []
             params = jax.device_get(progress.params)
-            if not (math.isfinite(row["loss"]) and all(np.isfinite(x).all() for x in jax.tree.leaves(params))):
+            if not (math.isfinite(figures["loss"]) and all(np.isfinite(x).all() for x in jax.tree.leaves(params))):
                 raise InputError(f"the loss of {folder.name} is not finite by step {step}: lower --learning_rate")
             if task.validate and (last or step % settings.validate_every < settings.log_every):
-                row |= task.validate(params)
-            log.add(row)
-            bar.set_postfix(loss=f"{row['loss']:.4f}")
+                figures |= task.validate(params)
+            log(step, figures)
+            bar.set_postfix(loss=f"{figures['loss']:.4f}")
             # Hosts must save together, and their clocks differ.
             if last or jax.process_count() > 1 or time.monotonic() - saved_at >= settings.save_every:
-                with saving(folder, progress):
-                    saves.save(step, args=ocp.args.StandardSave(progress))
+                _save(saves, step, progress, folder)
                 saved_at = time.monotonic()
     return jax.device_get(progress.params)
+
+
+def _save(saves: ocp.CheckpointManager, step: int, progress: Progress, folder: Path) -> None:
+    """The room is tried first: on a full disk, Orbax's threads print pages of tracebacks."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as trial:
+            trial.writelines(bytes(size) for size in (SPARE_BYTES, *(x.nbytes for x in jax.tree.leaves(progress))))
+        saves.save(step, args=ocp.args.StandardSave(progress))
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot save in {folder}: {str(error).splitlines()[0][:200]}") from error
 
 
 def _place(tree: Any, sharding: NamedSharding) -> Any:

@@ -1,18 +1,32 @@
-"""The learned parts: which of them a run needs, and the task of each."""
+"""The learned parts: which of them a run needs, what each reads, and its task."""
 
 import functools
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import jax
+
 from stpp_jax.checkpoints.model import Model
+from stpp_jax.networks import linking
+from stpp_jax.networks.scorer import Inputs, arguments_of, score
 from stpp_jax.settings import PARTS, Settings
 from stpp_jax.training.cue_tasks import cue_task, integrator_task
+from stpp_jax.training.dataset import Dataset
 from stpp_jax.training.encounters import Cases, encounter_cases
-from stpp_jax.training.examples import Example, people_in_view
-from stpp_jax.training.linking_tasks import pair_task, polish_task, rival_task, second_link_task
+from stpp_jax.training.labels import Labels, label_detections, label_proposals
 from stpp_jax.training.loop import Task
-from stpp_jax.training.material import Material
 from stpp_jax.training.process_task import Clips, process_task
-from stpp_jax.training.rating_tasks import mark_task, second_rating_task
+from stpp_jax.training.scorer_task import Recipe, Rows, scorer_task
+from stpp_jax.vision import verdicts
+from tracking.features.likeness import LIKENESS
+from tracking.features.marks import mark_names
+from tracking.features.pairs import PAIRS
+from tracking.features.rivals import RIVALS
+from tracking.features.track_boxes import TRACK_BOXES
+from tracking.threads import in_parallel
+
+PAIR_WIDTHS = (96, 48, 24)
+CUE_EXCERPT_STRIDE = 8  # of the excerpts without frames, the cues learn from one in so many
 
 
 def parts_of(settings: Settings, seeing: bool) -> list[str]:
@@ -31,51 +45,91 @@ def parts_of(settings: Settings, seeing: bool) -> list[str]:
     return [part for part in PARTS if needed.get(part, learned)]
 
 
+def recipes_of(settings: Settings, start: Model | None) -> dict[str, Recipe]:
+    """For the parts that are scorers. A new one reads every feature, and one that is fine-tuned keeps its own."""
+    training, units = settings.training, settings.linking.motion_units
+    marks = mark_names(history=settings.process.marks == "history")
+    rivals = "pair_logit", *RIVALS, *linking.hidden_names(PAIR_WIDTHS[-1])
+    recipes = {
+        "marks": Recipe(marks, (96, 48), training.mark_steps, training.mark_noise),
+        "pairs": Recipe(tuple(PAIRS), PAIR_WIDTHS, training.link_steps, training.link_noise, units),
+        "rivals": Recipe(rivals, (64, 32), training.link_steps // 2, training.link_noise / 2),
+        "polish": Recipe(tuple(TRACK_BOXES), (96, 64), training.polish_steps, training.link_noise),
+        "second_rating": Recipe(verdicts.FEATURES, (48,), training.second_steps, training.mark_noise),
+        "second_links": Recipe(("pair_logit", *LIKENESS), (64, 32), training.second_steps, training.link_noise / 2),
+    }
+    for part, architecture in start.architectures.items() if start else ():
+        recipes[part] = recipes[part]._replace(features=architecture.features)
+    return recipes
+
+
 class Tasks:
-    """A method for each part, which makes its `Task` with the weights that `model` has by then."""
+    """A method for each part, which makes its `Task` with the weights that the data set's model has by then."""
 
-    def __init__(self, examples: list[Example], model: Model, cache: Path) -> None:
-        self.model, self.settings, self.training = model, model.settings, model.settings.training
-        self.boxes, self.seen = Material(examples, model), None
-        if filmed := [example for example in self.boxes.examples if example.frames and len(people_in_view(example))]:
-            from stpp_jax.training.seen_material import SeenMaterial
+    def __init__(self, data: Dataset, start: Model | None, cache: Path) -> None:
+        self.data, self.settings, self.cache = data, data.model.settings, cache
+        self.recipes, self.inherited = recipes_of(self.settings, start), start.architectures if start else {}
 
-            self.seen = SeenMaterial(filmed, model, cache)
+    def _scorer(self, part: str, excerpts: Iterable[tuple[Inputs, Labels]]) -> Task:
+        recipe = self.recipes[part]
+        rows = (Rows(arguments_of(inputs, recipe.features), labels) for inputs, labels in excerpts)
+        return scorer_task(recipe, rows, self.settings.training.seed, self.inherited.get(part))
 
     def marks(self) -> Task:
-        return mark_task(self.boxes.marks, self.boxes.labels, self.training, self.settings.process.marks == "history")
+        names = self.recipes["marks"].features
+        inputs: list[Inputs] = [(dict(zip(names, each.T, strict=True)), {}) for each in self.data.marks(names)]
+        return self._scorer("marks", zip(inputs, self.data.labels, strict=True))
 
     def process(self) -> Task:
-        return process_task(self.model, Clips(self.boxes.excerpts, self.boxes.marks, self.boxes.labels, self.training))
+        data, names = self.data, self.data.model.features("marks")
+        return process_task(data.model, Clips(data.excerpts, data.marks(names), data.labels, data.settings))
 
     def pairs(self) -> Task:
-        return pair_task(self.boxes.lessons, self.settings)
+        return self._scorer("pairs", ((linking.pair_inputs(evidence), labels) for evidence, labels in self.data.links))
 
     def rivals(self) -> Task:
-        return rival_task(self.boxes.lessons, self.model)
+        model = self.data.model
+        return self._scorer("rivals", ((linking.rival_inputs(model, each), labels) for each, labels in self.data.links))
 
     def polish(self) -> Task:
-        return polish_task(self.boxes.proposals(), self.settings)
+        def excerpts() -> Iterator[tuple[Inputs, Labels]]:
+            for proposals, truth in self.data.proposals():
+                table, inputs = linking.polish_inputs(proposals, self.recipes["polish"].features)
+                yield inputs, label_proposals(table, truth)
+
+        return self._scorer("polish", excerpts())
 
     def look(self) -> Task:
-        assert self.seen
-        return self.seen.look_task()
+        from stpp_jax.training.look_task import crops_of, look_task  # late, since it loads OpenCV
+
+        model = self.data.model
+        return look_task(in_parallel(lambda each: crops_of(each, model, self.cache), self.data.filmed), model)
 
     def second_rating(self) -> Task:
-        assert self.seen
-        return second_rating_task(self.seen.rated_looks(), self.training)
+        def sequences() -> Iterator[tuple[Inputs, Labels]]:
+            for (_, _, detections, truth, _), moments in self.data.encoded:
+                labels = label_detections(detections, truth, self.settings.training.noisy_rule)
+                inputs = verdicts.inputs_of(moments, detections)
+                looked = detections.verdicts.any(axis=1)
+                yield jax.tree.map(lambda column, rows=looked: column[rows], (inputs, labels))
+
+        return self._scorer("second_rating", sequences())
 
     @functools.cached_property
     def cases(self) -> list[Cases]:
-        scenes = [*(self.seen.scenes if self.seen else ()), *self.boxes.scenes[::8]]
-        return encounter_cases(scenes, self.settings)
+        filmed = self.data.filmed_excerpts if self.data.filmed else []
+        return encounter_cases(filmed + self.data.rated[::CUE_EXCERPT_STRIDE], self.settings)
 
     def cues(self) -> Task:
         return cue_task(self.cases, self.settings)
 
     def integrator(self) -> Task:
-        return integrator_task(self.cases, self.model)
+        return integrator_task(self.cases, self.data.model)
 
     def second_links(self) -> Task:
-        assert self.seen
-        return second_link_task(self.seen.lessons, self.model)
+        def levels() -> Iterator[tuple[Inputs, Labels]]:
+            for evidence, labels in self.data.filmed_links():
+                logits = score(self.data.model, "pairs", linking.pair_inputs(evidence))
+                yield linking.appearance_inputs(evidence, logits), labels
+
+        return self._scorer("second_links", levels())

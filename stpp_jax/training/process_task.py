@@ -10,20 +10,21 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from stpp_jax.batching import frame_slots, scattered
 from stpp_jax.checkpoints.model import Array, Model, Params
-from stpp_jax.marks.columns import MARK_COUNT
+from stpp_jax.networks.batching import frame_slots, scattered
 from stpp_jax.point_process import grid
-from stpp_jax.point_process.heads import embed
 from stpp_jax.point_process.likelihood import map_loss
-from stpp_jax.point_process.network import Frame, PointProcess, State, Told, events_by_map, first_state, scan_frames
-from stpp_jax.point_process.passes import unit_boxes
+from stpp_jax.point_process.network import Frame, PointProcess, TeacherForcing, events_by_map, first_state, scan_frames
+from stpp_jax.point_process.passes import embed_marks, unit_boxes
 from stpp_jax.settings import ProcessSettings, Settings, TrainingSettings
-from stpp_jax.training.examples import Example, Labels
+from stpp_jax.training.examples import Example
+from stpp_jax.training.labels import Labels
 from stpp_jax.training.loop import Task, in_pieces
-from stpp_jax.training.rating_tasks import rating_loss
+from stpp_jax.training.scorer_task import answer_loss
+from tracking.table import State
 
 CLIPS_PER_RUN = 8
+CAPACITY_STEP, WHOLE_FRAMES = 8, 0.95  # that share of the frames keep all their boxes
 USUAL_BOXES = 16  # weighs the boxes' loss against the map's
 
 
@@ -31,12 +32,13 @@ class Clip(NamedTuple):
     """T frames of K padded boxes. A batch has a further first axis."""
 
     boxes: Array  # (T, K, 4) as fractions of the image
-    marks: Array  # (T, K, MARK_COUNT)
+    marks: Array  # (T, K, F)
+    noise: Array  # (T, 1, F) for the standardised marks
     labels: Labels  # (T, K, ...)
     dt: Array  # (T,) seconds
-    told: Array  # (T,) bool: the event stream reads the labels
+    forced: Array  # (T,) bool: the event stream reads the labels
     fresh: Array  # () bool: a run starts here
-    scenery: Array  # (T, H, W, F) for the image stream, zero in a sequence without frames; or None
+    image_features: Array  # (T, H, W, F) for the image stream, zero in a sequence without frames; or None
 
 
 class Clips:
@@ -45,10 +47,11 @@ class Clips:
     def __init__(
         self, excerpts: list[Example], marks: list[np.ndarray], labels: list[Labels], settings: TrainingSettings
     ) -> None:
-        self.material, self.settings = list(zip(excerpts, marks, labels, strict=True)), settings
+        self.excerpts, self.settings = list(zip(excerpts, marks, labels, strict=True)), settings
         counts = np.concatenate([np.bincount(excerpt.detections.frames) for excerpt in excerpts])
-        self.blank: Array = next((0 * excerpt.video.scenery[0] for excerpt in excerpts if excerpt.video.scenery), None)
-        self.capacity = 8 * int(np.quantile(counts, 0.95) // 8 + 1)
+        filmed = (excerpt.video.image_features for excerpt in excerpts if excerpt.video.image_features)
+        self.blank: Array = next((0 * features[0] for features in filmed), None)
+        self.capacity = CAPACITY_STEP * int(np.quantile(counts, WHOLE_FRAMES) // CAPACITY_STEP + 1)
 
     def __call__(self, step: int) -> Clip:
         clips = [self.clip(step, lane) for lane in range(self.settings.batch_size)]
@@ -58,7 +61,7 @@ class Clips:
         settings, length = self.settings, self.settings.clip_length
         run, position = divmod(step + lane, CLIPS_PER_RUN)
         rng = np.random.default_rng([settings.seed, lane, run])
-        excerpt, marks, labels = self.material[rng.integers(len(self.material))]
+        excerpt, marks, labels = self.excerpts[rng.integers(len(self.excerpts))]
         video, detections = excerpt.video, excerpt.detections
         start = int(rng.integers(max(video.length - CLIPS_PER_RUN * length, 0) + 1)) + position * length
         span = detections.between(start, start + length)
@@ -72,18 +75,19 @@ class Clips:
             return scattered(array, where, (length, self.capacity))
 
         # One shift for the whole run: the streams would only average fresh noise away.
-        shift = rng.normal(0, settings.mark_noise / 2, MARK_COUNT)
+        shift = settings.mark_noise / 2 * rng.standard_normal((1, marks.shape[1]), np.float32)
         return Clip(
             boxes=lay_out(unit_boxes(detections.boxes[rows], video.width, video.height)),
-            marks=lay_out(marks[rows] + shift),
+            marks=lay_out(marks[rows]),
+            noise=np.tile(shift, (length, 1, 1)),
             labels=Labels(*(lay_out(column[rows]) for column in labels)),
             dt=np.full(length, 1 / video.fps, np.float32),
-            told=np.full(length, rng.random() < settings.label_share),
+            forced=np.full(length, rng.random() < settings.label_share),
             fresh=np.array(position == 0),
-            scenery=None if self.blank is None else self.scenery(video.scenery or (), start),
+            image_features=None if self.blank is None else self.image_features(video.image_features or (), start),
         )
 
-    def scenery(self, features: tuple[np.ndarray, ...], start: int) -> np.ndarray:
+    def image_features(self, features: tuple[np.ndarray, ...], start: int) -> np.ndarray:
         frames = range(start, start + self.settings.clip_length)
         return np.stack([features[frame] if frame < len(features) else self.blank for frame in frames])
 
@@ -91,16 +95,17 @@ class Clips:
 def event_maps(boxes: jax.Array, labels: Labels, settings: ProcessSettings) -> tuple[jax.Array, jax.Array]:
     """From (B, K, ...) boxes and labels: the (B, H, W, E) true events, and each cell's weight, low on distractors."""
     coverage = grid.cover(boxes, settings.grid_height, settings.grid_width)
-    maps = grid.mask(
-        coverage, jnp.concatenate([events_by_map(labels.events, settings), 1 - labels.weight[..., None]], -1)
-    )
+    on_distractor = 1 - labels.weight[..., None]
+    maps = grid.mask(coverage, jnp.concatenate([events_by_map(labels.events, settings), on_distractor], axis=-1))
     return maps[..., :-1], 1 - maps[..., -1:]
 
 
 def _frames(clips: Clip, model: Model) -> Frame:
     """What needs no state is worked out for all frames at once, outside the scan."""
-    embedded = embed(model.settings.process, model.weights.get("marks"), clips.marks)
-    return Frame(clips.boxes, *embedded, clips.dt, scenery=clips.scenery)
+    embedding, prior = embed_marks(
+        model.architectures.get("marks"), model.weights.get("marks"), clips.marks, clips.noise
+    )
+    return Frame(clips.boxes, embedding, prior, clips.dt, image_features=clips.image_features)
 
 
 def _time_first(clips: Clip) -> Clip:
@@ -115,12 +120,12 @@ def clip_loss(model: Model, params: Params, state: State, clips: Clip) -> tuple[
     """The mean loss of a batch of clips, and the state that they end in."""
     settings, clips = model.settings.process, _time_first(clips)
     state = jax.tree.map(lambda x: jnp.where(clips.fresh.reshape(-1, *[1] * (x.ndim - 1)), 0, x), state)
-    frames, told = _frames(clips, model), Told(clips.labels.events, clips.told)
-    state, prediction = scan_frames(_process(model.settings), params, state, frames, told)
+    frames, forcing = _frames(clips, model), TeacherForcing(clips.labels.events, clips.forced)
+    state, prediction = scan_frames(_process(model.settings), params, state, frames, forcing)
     events, weight = jax.vmap(lambda boxes, labels: event_maps(boxes, labels, settings))(clips.boxes, clips.labels)
     loss = (weight * map_loss(prediction.intensity, events, settings)).sum(axis=-1).mean()
     if settings.marks != "none":
-        loss += rating_loss(prediction.rating, clips.labels).sum(axis=-1).mean() / USUAL_BOXES
+        loss += answer_loss(prediction.rating, clips.labels).sum(axis=-1).mean() / USUAL_BOXES
     return loss, state
 
 

@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
 
+from stpp_jax.settings import VisionSettings
+
 RESNET_BLOCKS = {"resnet18": (2, 2, 2, 2), "resnet50": (3, 4, 6, 3)}
 VGG_LAYERS = (2, 2, 3, 3, 3)
 IMAGENET_MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
@@ -59,3 +61,7 @@ class Backbone(nn.Module):
             x = nn.max_pool(x, (2, 2), (2, 2))
             index += 1
         return x
+
+
+def backbone_of(settings: VisionSettings) -> Backbone:
+    return Backbone(settings.backbone, settings.backbone_stages)

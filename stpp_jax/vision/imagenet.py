@@ -1,57 +1,76 @@
 """The backbones' ImageNet weights, from the Hugging Face hub or from a folder."""
 
 import functools
+import hashlib
 import os
 from pathlib import Path
 
 import jax
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load_file
+import safetensors.numpy
 
-from stpp_jax.checkpoints.model import Params
-from stpp_jax.vision.backbones import Backbone
+from stpp_jax.checkpoints.model import Model, Params, Release
+from stpp_jax.vision.backbones import Backbone, backbone_of
 from tracking.errors import InputError
 
-REPOSITORIES = {"resnet18": "timm/resnet18.a1_in1k", "resnet50": "timm/resnet50.a1_in1k", "vgg16": "timm/vgg16.tv_in1k"}
+# What new weights are trained on. A checkpoint stores its own release.
+RELEASES = {
+    "resnet18": Release(
+        "timm/resnet18.a1_in1k",
+        "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+        "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
+    ),
+    "resnet50": Release(
+        "timm/resnet50.a1_in1k",
+        "767268603ca0cb0bfe326fa87277f19c419566ef",
+        "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb",
+    ),
+    "vgg16": Release(
+        "timm/vgg16.tv_in1k",
+        "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
+        "57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
+    ),
+}
 FILE = "model.safetensors"
 FOLDER_VARIABLE = "STPP_BACKBONE_DIR"
 NORM_EPSILON = 1e-5
 
 
-def imagenet_weights(backbone: Backbone) -> Params:
+def backbone_params(model: Model) -> Params:
+    """On the model's device."""
+    return model.params("imagenet", lambda: imagenet_weights(backbone_of(model.settings.vision), model.backbone))
+
+
+def imagenet_weights(backbone: Backbone, release: Release | None = None) -> Params:
     """The file is that in the folder which STPP_BACKBONE_DIR names, and otherwise the hub's, which is fetched once."""
-    folder = os.environ.get(FOLDER_VARIABLE)
-    return _read(backbone, Path(folder, FILE).expanduser() if folder else _from_hub(backbone.architecture))
+    release, folder = release or RELEASES[backbone.architecture], os.environ.get(FOLDER_VARIABLE)
+    return _read(backbone, release, Path(folder, FILE).expanduser() if folder else _from_hub(release))
 
 
-def _from_hub(architecture: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+def _from_hub(release: Release) -> Path:
+    from huggingface_hub import hf_hub_download
 
-    repository = REPOSITORIES[architecture]
-    if isinstance(cached := try_to_load_from_cache(repository, FILE), str):
-        return Path(cached)
     try:
-        return Path(hf_hub_download(repository, FILE))
+        return Path(hf_hub_download(release.repository, FILE, revision=release.revision))
     except Exception as error:  # the hub's client passes on those of its HTTP library
         raise InputError(
-            f"the frames need the ImageNet weights of {architecture}, which could not be fetched "
-            f"({type(error).__name__}): go online once, or save {FILE} from https://huggingface.co/{repository} in a "
-            f"folder and name that in {FOLDER_VARIABLE}, or pass --noframes"
+            f"the frames need ImageNet weights, which could not be fetched ({type(error).__name__}): go online once, "
+            f"or save {_address(release)} in a folder and name that in {FOLDER_VARIABLE}, or pass --noframes"
         ) from error
 
 
+def _address(release: Release) -> str:
+    return f"https://huggingface.co/{release.repository}/resolve/{release.revision}/{FILE}"
+
+
 @functools.cache
-def _read(backbone: Backbone, path: Path) -> Params:
-    shapes = jax.eval_shape(backbone.init, jax.random.key(0), np.zeros((1, 32, 32, 3)))["params"]
-    try:
-        tensors = load_file(path)
-        layers = {name: _layer(tensors, name) for name in shapes}
-        if all(layers[name]["kernel"].shape == shapes[name]["kernel"].shape for name in shapes):
-            return {"params": layers}
-    except (SafetensorError, KeyError, FileNotFoundError):
-        pass
-    raise InputError(f"{path} is missing or damaged, or is not the {FILE} of {REPOSITORIES[backbone.architecture]}")
+def _read(backbone: Backbone, release: Release, path: Path) -> Params:
+    content = path.read_bytes() if path.is_file() else b""
+    if hashlib.sha256(content).hexdigest() != release.sha256:
+        raise InputError(f"{path} is missing or damaged, or is not {_address(release)}")
+    tensors = safetensors.numpy.load(content)
+    layers = jax.eval_shape(backbone.init, jax.random.key(0), np.zeros((1, 32, 32, 3)))["params"]
+    return {"params": {name: _layer(tensors, name) for name in layers}}
 
 
 def _layer(tensors: dict[str, np.ndarray], name: str) -> Params:

@@ -10,29 +10,30 @@ import numpy as np
 from flax import linen as nn
 
 from stpp_jax.checkpoints.model import Params
-from stpp_jax.layers import MLP
+from stpp_jax.layers import MLP, forward
 from stpp_jax.settings import VisionSettings
-from stpp_jax.vision.backbones import Backbone
+from stpp_jax.vision.backbones import backbone_of
+from tracking.features import AXES
 
 PERSON, VISIBLE, DOUBT, CORRECTION = 0, 1, 2, slice(3, 7)
-VERDICT_SIZE = 7
+VERDICT_NAMES = ("person", "visible", "doubt", *(f"verdict_correction_{axis}" for axis in AXES))
+VERDICT_SIZE = len(VERDICT_NAMES)
 COLOUR_CELL = 4  # pixels a side
 COLOUR_FEATURES = 64
 COLOUR_WEIGHT = 0.2  # gives the colours about the variance of the backbone's features
 # Bands of the crop, as their centres from its top (0) to its bottom (1), and the weight of each.
 FEATURE_BANDS = {0.33: 1.0, 0.65: 1.0}
 COLOUR_BANDS = {0.18: 0.5, 0.33: 1.0, 0.48: 0.8, 0.68: 0.8}
+FEATURE_SPREAD, COLOUR_SPREAD = (0.1, 0.17), (0.07, 0.11)  # of a band's bell, down and across
+DARK_LEVEL = 12  # of 255, below which a colour is noise
+OPPONENT_GAINS = np.array([2.5, 6, 20], np.float32)  # of brightness, blue against red, and green
 PAIR_FEATURES = 8
-
-
-def backbone_of(settings: VisionSettings) -> Backbone:
-    return Backbone(settings.backbone, settings.backbone_stages)
 
 
 def perceive(settings: VisionSettings, backbone: Params, crops: jax.Array) -> tuple[jax.Array, jax.Array]:
     """All that the heads read of (B, H, W, 3) crops: the backbone's features, and the mean colours of small cells."""
     cell = (COLOUR_CELL, COLOUR_CELL)
-    return jnp.asarray(backbone_of(settings).apply(backbone, crops)), nn.avg_pool(crops.astype(jnp.float32), cell, cell)
+    return forward(backbone_of(settings), backbone, crops), nn.avg_pool(crops.astype(jnp.float32), cell, cell)
 
 
 class SecondLook(nn.Module):
@@ -51,14 +52,14 @@ def describe(features: jax.Array, colours: jax.Array) -> jax.Array:
     A few hundred people are too few to learn where to look: a network that tried learned those people by heart.
     """
     features = features * jax.lax.rsqrt(jnp.square(features).sum(axis=-1, keepdims=True) + 1e-6)
-    light = jnp.log(colours + 12)
+    light = jnp.log(colours + DARK_LEVEL)
     grey = light.mean(axis=-1)
-    opponents = jnp.stack([2.5 * grey, 6 * (light[..., 0] - light[..., 2]), 20 * (light[..., 1] - grey)], axis=-1)
+    opponents = OPPONENT_GAINS * jnp.stack([grey, light[..., 0] - light[..., 2], light[..., 1] - grey], axis=-1)
     # Random Fourier features. The legacy generator is the one whose numbers NumPy promises never to change.
     rng = np.random.RandomState(0)
     waves = jnp.cos(opponents @ rng.normal(size=(3, COLOUR_FEATURES)) + rng.uniform(0, 2 * np.pi, COLOUR_FEATURES))
-    shapes = jnp.sqrt(_banded(features, FEATURE_BANDS, (0.1, 0.17)) + 1e-6)
-    return jnp.hstack([shapes, COLOUR_WEIGHT * _banded(waves, COLOUR_BANDS, (0.07, 0.11))])
+    shapes = jnp.sqrt(_banded(features, FEATURE_BANDS, FEATURE_SPREAD) + 1e-6)
+    return jnp.hstack([shapes, COLOUR_WEIGHT * _banded(waves, COLOUR_BANDS, COLOUR_SPREAD)])
 
 
 def _banded(maps: jax.Array, bands: dict[float, float], spread: tuple[float, float]) -> jax.Array:

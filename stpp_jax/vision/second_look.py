@@ -1,61 +1,56 @@
-"""Acting on the second look: it amends the ratings of detections, and finds the people whom the detector has lost."""
+"""Acting on the second look: it amends the ratings of detections, and verifies where lost objects should be."""
 
-import jax
+import functools
+from collections.abc import Callable
+
 import numpy as np
-from flax import linen as nn
 
-from stpp_jax.batching import BLOCK_ROWS, map_rows
 from stpp_jax.checkpoints.model import Model
-from stpp_jax.layers import MLP
-from stpp_jax.point_process.ratings import OFFSET_UNIT, RATING_SIZE
-from stpp_jax.vision.crops import crops
-from stpp_jax.vision.eyes import Eyes
+from stpp_jax.networks.batching import BLOCK_ROWS
+from stpp_jax.networks.scorer import score
+from stpp_jax.point_process.ratings import NOISY, OFFSET_UNIT
+from stpp_jax.vision.encoder import encode_boxes
 from stpp_jax.vision.networks import CORRECTION, PERSON
-from stpp_jax.vision.standards import LOOKED, Standards
-from tracking.association.sightings import Seen
+from stpp_jax.vision.verdicts import inputs_of, learn, standardised
+from tracking.association.redetection import Verifier
 from tracking.geometry.boxes import apply_offsets
+from tracking.io.keyframes import Keyframes
+from tracking.polish.sweeps import Verifiers
+from tracking.scores import chance
+from tracking.table import BoxTable, State, Video
 
+SMALL_BLOCK = 64
 # The log odds of a sighting whose verdict is that of a usual trusted box, and what each deviation from that adds.
 USUAL_MERIT, MERIT_WEIGHT = 1.5, 1.5
 
 
-class RatingAmender(nn.Module):
-    """From `amendment_inputs` to what is added to a rating."""
-
-    @nn.compact
-    def __call__(self, inputs: jax.Array) -> jax.Array:
-        return MLP((48, RATING_SIZE), quiet=True)(inputs)
-
-
-_amend = jax.jit(RatingAmender().apply)
-
-
-def amendment_inputs(ratings: np.ndarray, verdicts: np.ndarray) -> np.ndarray:
-    """For (N, RATING_SIZE) ratings and (N, STANDARD_SIZE) standard verdicts."""
-    return np.hstack([ratings[:, :2] / 2 + (1, 2), 2 * ratings[:, 2:], 1.5 * verdicts[:, :LOOKED]])
+def amend(model: Model, moments: State, detections: BoxTable) -> BoxTable:
+    """Learns from the detections' `verdicts`, and amends the `ratings` of those that have one."""
+    rated = "ratings" in detections
+    learn(moments, detections, chance(-detections.ratings[:, NOISY]) if rated else detections.scores)
+    wanted = model.settings.vision.second_look and model.settings.process.rating == "marked"
+    if not (rated and wanted and "second_rating" in model.weights):
+        return detections
+    block = SMALL_BLOCK if len(detections) < BLOCK_ROWS else BLOCK_ROWS
+    amended = score(model, "second_rating", inputs_of(moments, detections), block=block)
+    looked = detections.verdicts.any(axis=1, keepdims=True)
+    return detections.replace(ratings=np.where(looked, amended, detections.ratings))
 
 
-class SecondOpinion:
-    """The second look on one video, whose standards it learns as it goes."""
+def verifier(model: Model, moments: State, video: Video, picture_of: Callable[[], np.ndarray]) -> Verifier:
+    """The picture is fetched only if there is something to verify, and may be smaller than the video."""
 
-    def __init__(self, model: Model, width: int, device: jax.Device | None = None) -> None:
-        self.eyes, self.standards, self.width = Eyes(model, device), Standards(), width
-        wanted = model.settings.vision.second_look and model.settings.process.rating == "marked"
-        self.params = jax.device_put(model.weights.get("second_rating"), device) if wanted else None
+    def verify(sought: BoxTable) -> BoxTable:
+        picture = picture_of()
+        verdicts, embeddings = encode_boxes(model, picture, sought.boxes * (picture.shape[1] / video.width))
+        verdicts, _ = standardised(moments, verdicts, sought.classes)
+        boxes = apply_offsets(sought.boxes, OFFSET_UNIT * verdicts[:, CORRECTION])
+        log_odds = USUAL_MERIT + MERIT_WEIGHT * verdicts[:, PERSON]
+        return sought.replace(boxes=boxes, scores=log_odds, embeddings=embeddings)
 
-    def amended(self, ratings: np.ndarray, verdicts: np.ndarray, classes: np.ndarray) -> np.ndarray:
-        """(N, RATING_SIZE) ratings in the light of (N, VERDICT_SIZE) verdicts, which are zero where there are none."""
-        if self.params is None:
-            return ratings
-        verdicts = self.standards.apply(verdicts, classes)
-        block = 64 if len(ratings) < BLOCK_ROWS else BLOCK_ROWS
-        changes = map_rows(_amend, self.params, amendment_inputs(ratings, verdicts), block=block)
-        return ratings + changes * verdicts[:, LOOKED, None]
+    return verify
 
-    def look(self, picture: np.ndarray, boxes: np.ndarray, classes: np.ndarray) -> Seen:
-        """A `Look`, once the picture is given. That may be smaller than the video."""
-        pixels = crops(picture, boxes * (picture.shape[1] / self.width), self.eyes.settings.crop_height)
-        verdicts, looks = self.eyes.look(pixels)
-        verdicts = self.standards.apply(verdicts, classes).astype(np.float64)
-        boxes = apply_offsets(boxes, OFFSET_UNIT * verdicts[:, CORRECTION])
-        return Seen(boxes, USUAL_MERIT + MERIT_WEIGHT * verdicts[:, PERSON], looks)
+
+def keyframe_verifiers(model: Model, moments: State, video: Video, keyframes: Keyframes) -> Verifiers:
+    read = keyframes.reader()
+    return lambda frame: verifier(model, moments, video, functools.partial(read, frame)) if frame in keyframes else None

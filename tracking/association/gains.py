@@ -3,8 +3,7 @@
 import numpy as np
 
 from tracking.association import motion
-from tracking.association.state import Record
-from tracking.compiled import compiled, inlined
+from tracking.compiled import Record, compiled, inlined
 from tracking.geometry.boxes import iou
 
 # The weights of the terms of a gain, which is roughly the log odds that a track and a box belong together.
@@ -61,10 +60,10 @@ def match_gains(
     levels: np.ndarray,
     classes: np.ndarray,
     scene: Record,
-    costs: np.ndarray,
+    allowance: float,
 ) -> np.ndarray:
-    """(P,) for the (P, 2) pairs of track and box. A pair that can gain nothing may get 0."""
-    priors, merits, gains = np.empty(len(tracks)), np.empty(len(boxes)), np.zeros(len(pairs))
+    """(P,) for the (P, 2) pairs of track and box. One that loses more than `allowance` may get -inf."""
+    priors, merits, gains = np.empty(len(tracks)), np.empty(len(boxes)), np.full(len(pairs), -np.inf)
     for t in range(len(tracks)):
         priors[t] = _prior(tracks[t], scene)
     for row in range(len(boxes)):
@@ -73,7 +72,7 @@ def match_gains(
         t, row = pairs[edge, 0], pairs[edge, 1]
         track = tracks[t]
         gain = priors[t] + merits[row] + OVERLAP_WEIGHT * iou(predicted, t, boxes, row)
-        gain -= scene.level_weight * abs(levels[row] - track.level) + (costs[t, row] if costs.size else 0.0)
-        if gain > 0 and track.label == classes[row]:
+        gain -= scene.level_weight * abs(levels[row] - track.level)
+        if gain > -allowance and track.label == classes[row]:
             gains[edge] = gain - _misfit(track, points, row, scene)
     return gains

@@ -4,21 +4,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracking.association.appearance import aligned
-from tracking.association.core import Frame
+from tracking.association.state import aligned
 from tracking.geometry.ground import PERSON_HEIGHT, Ground, feet
 from tracking.geometry.neighbours import overlapping
-from tracking.geometry.surroundings import surroundings
-from tracking.table import BoxTable
+from tracking.geometry.surroundings import surroundings, visibility_weights
+from tracking.table import BoxTable, State
 
 STEPS = 6  # velocities in a history; the candidate's makes the paper's seven
 SPACING = 0.15  # seconds between the samples of a history. The latest is always the last box
-CELLS, CELL_SIZE = (
-    (5, 3),
-    (0.4, 0.25),
-)  # the grid of a box's neighbours: its columns and rows, and a cell in box heights
-LOOK_SECONDS = np.array([0.15, 2.0])  # the memories of a track's two mean looks
-SCENE_LOOKS = 3000  # the memory of the whole video's mean look, in boxes
+CELLS = (5, 3)  # columns and rows in the grid of a box's neighbours
+CELL_SIZE = (0.4, 0.25)  # box heights
+MEAN_SECONDS = np.array([0.15, 2.0])  # the memories of a track's two mean embeddings
+VIDEO_MEAN_BOXES = 3000  # the memory of the whole video's mean embedding
+VIDEO_MEAN_PRIOR = 30  # boxes: the first few are no mean yet
+OCCLUDER_SCORE = 0.5
 
 SAMPLE = np.dtype(
     [
@@ -36,88 +35,90 @@ class Encounters(NamedTuple):
     steps: Any  # (P, STEPS + 1, 2) from one sample to the next, in body heights: across the view, and down it
     seconds: Any  # (P, STEPS + 1) that each took, or 0 where the track is too young
     crowds: Any  # (P, STEPS + 1, CELLS) how many neighbours were where
-    looks: Any  # (P, 3, D): the track's quick and slow mean look, and the box's. Less the video's mean, or else zero
+    looks: (
+        Any  # (P, 3, D): the track's quick and slow mean embedding, and the box's. Less the video's mean, or else zero
+    )
     clarity: Any  # (P, 3): how much has been seen of each of them, from 0 to 1
     on_ground: Any  # (P,) 1 where the steps were measured on the ground, and not in the image
 
 
-class Boxes(NamedTuple):
-    """One frame's N boxes, as a history holds them."""
+def new_histories(embedding_size: int) -> State:
+    """Three arrays have a row for each track. The last value of a mean is the weight that the others are scaled by."""
+    return {
+        "serials": np.empty(0, np.int64),
+        "samples": np.zeros((0, STEPS + 1), SAMPLE),
+        "means": np.zeros((0, len(MEAN_SECONDS), embedding_size + 1), np.float32),
+        "video_mean": np.zeros(embedding_size + 1),
+        "clock": np.zeros(()),
+    }
 
-    samples: np.ndarray  # (N,) SAMPLE
-    looks: np.ndarray  # (N, D)
-    clarity: np.ndarray  # (N,)
 
+class Meeting:
+    """The histories beside one frame's boxes, from before a step of the core until `record` after it."""
 
-class Histories:
-    """Each array has a row for each of the core's tracks, as its last step left them."""
+    def __init__(self, histories: State, frame: BoxTable, dt: float, ground: Ground | None) -> None:
+        self.histories, self.frame, self.dt, self.ground = histories, frame, dt, ground
+        histories["clock"] += dt
+        self.samples = np.zeros(len(frame), SAMPLE)
+        self.samples["time"] = histories["clock"]
+        self.samples["crowd"] = _crowds(frame.boxes, frame.scores)
+        self.samples["place"], self.samples["unit"] = _on(ground, frame.boxes) if ground else _in_image(frame.boxes)
 
-    def __init__(self, look_size: int, ground: Ground | None = None) -> None:
-        self.ground, self.serials = ground, np.empty(0, np.int64)
-        self.samples = np.zeros((0, STEPS + 1), SAMPLE)
-        # The last value of each is the weight that the others have been multiplied by.
-        self.looks = np.zeros((0, len(LOOK_SECONDS), look_size + 1), np.float32)
-        self.scene_look, self.clock = np.zeros(look_size + 1), np.zeros(())
+        video_mean = histories["video_mean"]
+        self.embeddings = frame.embeddings if frame.embeddings.size else np.zeros((len(frame), len(video_mean) - 1))
+        each = frame.bare().replace(ids=np.arange(len(frame)))
+        hidden = surroundings(each.frames, each.boxes, each.ids, each[each.scores > OCCLUDER_SCORE]).hidden
+        self.clarity = self.embeddings.any(axis=1) * frame.scores * visibility_weights(hidden) / visibility_weights(0)
+        video_mean += np.append(self.clarity @ self.embeddings, self.clarity.sum())
+        video_mean *= VIDEO_MEAN_BOXES / max(video_mean[-1], VIDEO_MEAN_BOXES)
 
-    def carry(self, move: np.ndarray) -> None:
-        if self.ground is None:
-            self.samples["place"] = move[0] * self.samples["place"] + move[1]
-            self.samples["unit"] *= abs(move[0])
+    def carry(self, warp: np.ndarray | None) -> None:
+        samples = self.histories["samples"]
+        if warp is not None and not self.ground:
+            samples["place"] = warp[0] * samples["place"] + warp[1]
+            samples["unit"] *= abs(warp[0])
 
     def align(self, tracks: np.ndarray) -> None:
         """Forgets the tracks that have ended, and gives the new ones an empty history."""
-        self.samples, self.looks = (aligned(values, self.serials, tracks) for values in (self.samples, self.looks))
-        self.serials = tracks["serial"].copy()
+        for name in ("samples", "means"):
+            self.histories[name] = aligned(self.histories[name], self.histories["serials"], tracks)
+        self.histories["serials"] = tracks["serial"].copy()
 
-    def advance(self, frame: Frame) -> Boxes:
-        """Moves the clock on to this frame, and describes its boxes."""
-        boxes, self.clock = frame.boxes, self.clock + frame.dt
-        samples, now = np.zeros(len(boxes), SAMPLE), np.zeros(len(boxes), np.int64)
-        samples["time"], samples["crowd"] = self.clock, _crowds(boxes, frame.scores)
-        samples["place"], samples["unit"] = _in_image(boxes) if self.ground is None else _on(self.ground, boxes)
-        looks = np.zeros((len(boxes), len(self.scene_look) - 1), np.float32)
-        if looks.size and frame.looks.size:
-            looks[:] = frame.looks
-        others = BoxTable.of(now, boxes, ids=np.arange(len(boxes)))
-        hidden = surroundings(now, boxes, others.ids, others[frame.scores > 0.5]).hidden
-        clarity = looks.any(axis=1) * frame.scores * (1.05 - hidden) ** 2 / 1.05**2
-        self.scene_look += np.append(clarity @ looks, clarity.sum())
-        self.scene_look *= SCENE_LOOKS / max(self.scene_look[-1], SCENE_LOOKS)
-        return Boxes(samples, looks, clarity)
-
-    def encounters(self, pairs: np.ndarray, boxes: Boxes) -> Encounters:
+    def encounters(self, pairs: np.ndarray) -> Encounters:
         """For (P, 2) pairs of a track and a box."""
         tracks, rows = pairs.T
-        samples = np.concatenate([self.samples[tracks], boxes.samples[rows, None]], axis=1)
+        samples = np.concatenate([self.histories["samples"][tracks], self.samples[rows, None]], axis=1)
         known = (samples["unit"][:, :-1] != 0) & (samples["unit"][:, 1:] != 0)
         steps = known * np.diff(samples["place"]) / np.where(known, samples["unit"][:, :-1], 1)
-        weights = np.column_stack([self.looks[tracks, :, -1], boxes.clarity[rows]])
-        means = self.looks[tracks, :, :-1] / (weights[:, :-1, None] + 1e-12)
-        centre = self.scene_look[:-1] / (self.scene_look[-1] + 30)  # the first few boxes are no mean yet
-        looks = (np.concatenate([means, boxes.looks[rows, None]], axis=1) - centre) * (weights[..., None] > 0)
-        columns = np.stack([steps.real, steps.imag], axis=-1), known * np.diff(samples["time"]), samples["crowd"][:, 1:]
-        on_ground = np.full(len(pairs), self.ground is not None)
-        return Encounters(*(column.astype(np.float32) for column in (*columns, looks, weights, on_ground)))
 
-    def update(self, tracks: np.ndarray, boxes: Boxes, dt: float) -> None:
+        means, video_mean = self.histories["means"][tracks], self.histories["video_mean"]
+        clarity = np.column_stack([means[..., -1], self.clarity[rows]])
+        looks = np.concatenate([means[..., :-1] / (means[..., -1:] + 1e-12), self.embeddings[rows, None]], axis=1)
+        centre = video_mean[:-1] / (video_mean[-1] + VIDEO_MEAN_PRIOR)
+        encounters = Encounters(
+            steps=np.stack([steps.real, steps.imag], axis=-1),
+            seconds=known * np.diff(samples["time"]),
+            crowds=samples["crowd"][:, 1:],
+            looks=(looks - centre) * (clarity[..., None] > 0),
+            clarity=clarity,
+            on_ground=np.full(len(pairs), bool(self.ground)),
+        )
+        return Encounters(*(column.astype(np.float32) for column in encounters))
+
+    def record(self, tracks: np.ndarray) -> None:
         """Takes the tracks as the core's step has left them."""
         self.align(tracks)
-        samples, looks, seen = self.samples, self.looks, np.flatnonzero(tracks["row"] >= 0)
+        samples, means = self.histories["samples"], self.histories["means"]
+        seen = np.flatnonzero(tracks["row"] >= 0)
         rows = tracks["row"][seen]
-        due = seen[(samples["unit"][seen, -2] == 0) | (np.diff(samples["time"][seen, -2:])[:, 0] >= SPACING)]
+        waited = samples["time"][seen, -1] - samples["time"][seen, -2]
+        due = seen[(samples["unit"][seen, -2] == 0) | (waited >= SPACING)]
         samples[due, :-1] = samples[due, 1:]
-        samples[seen, -1] = boxes.samples[rows]
-        # A mean fades only as new looks come, so an object that is hidden keeps its own.
-        clarity = boxes.clarity[rows, None, None]
-        rates = -np.expm1(-clarity * dt / LOOK_SECONDS[:, None])
-        looks[seen] += rates * (np.column_stack([boxes.looks[rows], np.ones(len(rows))])[:, None] - looks[seen])
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        """The whole state, for `restore`."""
-        return {f"histories/{name}": np.asarray(value) for name, value in vars(self).items() if name != "ground"}
-
-    def restore(self, arrays: dict[str, np.ndarray]) -> None:
-        vars(self).update({name.partition("/")[2]: arrays[name] for name in self.arrays()})
+        samples[seen, -1] = self.samples[rows]
+        # A mean fades only as new embeddings come, so an object that is hidden keeps its own.
+        rates = -np.expm1(-self.clarity[rows, None, None] * self.dt / MEAN_SECONDS[:, None])
+        weighted = np.column_stack([self.embeddings[rows], np.ones(len(rows))])
+        means[seen] += rates * (weighted[:, None] - means[seen])
 
 
 def _in_image(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

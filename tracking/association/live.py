@@ -7,7 +7,8 @@ from tracking.association.motion import write_box
 from tracking.compiled import compiled
 from tracking.geometry.boxes import is_usable
 from tracking.limits import MAX_CLASS
-from tracking.scores import calibrate, unrated_trust
+from tracking.scores import calibrate_frame, unrated_chances
+from tracking.table import BoxTable
 
 STEADY_PRESENCE = 0.45
 
@@ -24,8 +25,8 @@ def usable_rows(detections: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def unpack(detections: np.ndarray, histories: np.ndarray, agnostic: bool) -> tuple[np.ndarray, ...]:
-    """The usable detections: their rows, boxes, raw scores, levels and classes."""
+def unpack(detections: np.ndarray, agnostic: bool) -> tuple[np.ndarray, ...]:
+    """The usable detections: their rows, boxes, scores and classes."""
     rows = usable_rows(detections)
     count = len(rows)
     boxes, scores, classes = np.empty((count, 4)), np.empty(count), np.zeros(count, np.int64)
@@ -35,7 +36,15 @@ def unpack(detections: np.ndarray, histories: np.ndarray, agnostic: bool) -> tup
         scores[i] = detections[rows[i], 4]
         if detections.shape[1] == 6 and not agnostic:
             classes[i] = detections[rows[i], 5]
-    return rows, boxes, scores, calibrate(histories, scores), classes
+    return rows, boxes, scores, classes
+
+
+def table_of(detections: np.ndarray, embeddings: np.ndarray | None, agnostic: bool) -> BoxTable:
+    """One frame's usable detections, with their (N, D) embeddings if there are any."""
+    rows, boxes, scores, classes = unpack(detections, agnostic)
+    vectors = np.empty((len(rows), 0)) if embeddings is None else embeddings[rows]
+    columns = {"frames": np.zeros(len(rows), np.int64), "boxes": boxes, "scores": scores, "ids": np.full(len(rows), -1)}
+    return BoxTable(columns | {"classes": classes, "sources": rows, "embeddings": vectors})
 
 
 @compiled
@@ -80,15 +89,11 @@ def coasting(tracks: np.ndarray, seconds: float, width: float, height: float) ->
 
 @compiled
 def plain_step(
-    pool: np.ndarray,
-    count: int,
-    scenes: np.ndarray,
-    histories: np.ndarray,
-    detections: np.ndarray,
-    agnostic: bool,
-    dt: float,
-) -> tuple[int, np.ndarray]:
-    """`unpack`, the core and `report` in one call, with no learned part. Returns the new count and the report."""
-    rows, boxes, scores, levels, classes = unpack(detections, histories, agnostic)
-    count = core.step(pool, count, scenes, boxes, unrated_trust(levels), levels, classes, dt, np.empty((0, 0)))
-    return count, report(pool[:count], detections, rows, boxes, scores)
+    pool: np.ndarray, scenes: np.ndarray, histories: np.ndarray, detections: np.ndarray, agnostic: bool, dt: float
+) -> np.ndarray:
+    """The stages that need no network, from `unpack` to `report`, in one call: Python between them would cost more."""
+    rows, boxes, scores, classes = unpack(detections, agnostic)
+    normalised, levels = np.empty(len(rows)), np.empty(len(rows))
+    calibrate_frame(histories, scores, normalised, levels)
+    core.step(pool, scenes, (boxes, unrated_chances(levels), levels, classes), dt)
+    return report(pool[: scenes[0].count], detections, rows, boxes, scores)

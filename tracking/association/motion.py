@@ -5,8 +5,8 @@ The axes are those of `tracking.geometry.boxes.to_points`. Variances of x and y 
 
 import numpy as np
 
-from tracking.association.state import AGILITY, Record
-from tracking.compiled import compiled, inlined
+from tracking.association.state import AGILITY
+from tracking.compiled import Record, compiled, inlined
 from tracking.geometry.boxes import to_points
 
 LIVELINESS = (1.0, 0.13, 0.05, 0.05)  # each axis's share of the scene's agility
@@ -19,8 +19,13 @@ CAMERA_INERTIA = 0.6  # the share of a jolt that goes on in later frames
 # A tuned filter's squared residuals have this mean, in variances; and successive ones have this correlation in sign.
 USUAL_RESIDUAL, USUAL_LAG = 0.69, 0.58
 SETTLED_HITS = 4
-SIGHTED_PRESENCE = 0.3  # how far a sure sighting restores a track's presence
+REDETECTED_PRESENCE = 0.3  # how far a sure sighting restores a track's presence
 LOG_SIZE_LIMIT = 16.0
+LARGEST_RESIDUAL = 3.0  # variances, as far as adaptation goes
+NOISE_RANGE = (1e-4, 0.1)
+AGILITY_RANGE = (AGILITY / 10, AGILITY * 100)
+EARLY_HASTE = 8.0  # adaptation is so much quicker at first, since the first guess may be far off
+SHORTEST_JOLT = 1 / 30  # seconds
 
 
 @inlined
@@ -70,15 +75,15 @@ def predict(tracks: np.ndarray, scene: Record, dt: float) -> np.ndarray:
 
 
 @compiled
-def carry(tracks: np.ndarray, move: np.ndarray) -> None:
-    """Takes every track along with a move of the camera, as `Video.moves` has them."""
+def carry(tracks: np.ndarray, warp: np.ndarray) -> None:
+    """Takes every track along with the camera's warp, as `Video.warps` has them."""
     for track in tracks:
-        centre = move[0] * complex(track.position[0], track.position[1]) + move[1]
-        velocity = move[0] * complex(track.velocity[0], track.velocity[1])
+        centre = warp[0] * complex(track.position[0], track.position[1]) + warp[1]
+        velocity = warp[0] * complex(track.velocity[0], track.velocity[1])
         track.position[0], track.position[1] = centre.real, centre.imag
         track.velocity[0], track.velocity[1] = velocity.real, velocity.imag
         for k in range(2, 4):
-            track.position[k] += np.log(abs(move[0]))
+            track.position[k] += np.log(abs(warp[0]))
 
 
 @inlined
@@ -107,18 +112,20 @@ def correct(track: Record, points: np.ndarray, row: int, score: float, scene: Re
         track.velocity_variance[k] -= velocity_gain * track.covariance[k]
         track.position_variance[k] *= 1 - position_gain
         track.covariance[k] *= 1 - position_gain
-        track.surprise[k] = error
+        track.residual[k] = error
 
 
 @compiled
-def sight(tracks: np.ndarray, rows: np.ndarray, boxes: np.ndarray, scores: np.ndarray, scenes: np.ndarray) -> None:
+def correct_lost(
+    tracks: np.ndarray, rows: np.ndarray, boxes: np.ndarray, scores: np.ndarray, scenes: np.ndarray
+) -> None:
     """Corrects the lost tracks of (M,) rows by (M, 4) boxes where they have been seen."""
     points = to_points(boxes)
     for i in range(len(rows)):
         track = tracks[rows[i]]
         correct(track, points, i, scores[i], scenes[0])
         track.unseen = 0.0
-        track.presence += SIGHTED_PRESENCE * scores[i] * (1 - track.presence)
+        track.presence += REDETECTED_PRESENCE * scores[i] * (1 - track.presence)
 
 
 @inlined
@@ -138,9 +145,12 @@ def follow_camera(tracks: np.ndarray, points: np.ndarray, scene: Record, dt: flo
                 total, weight = total + trust * error * track.height, weight + trust
                 heights, count = heights + track.height, count + 1
         jolt = total / (weight + (count / (scene.camera_shake * heights)) ** 2) if count > 1 else 0.0
+        push = CAMERA_INERTIA * jolt / max(dt, SHORTEST_JOLT)
         for track in tracks:
             track.position[k] += jolt
-            track.velocity[k] += CAMERA_INERTIA * jolt / max(dt, 1 / 30)
+            track.velocity[k] += push
+        scene.camera_shift[k] = scene.camera_velocity[k] * dt + jolt
+        scene.camera_velocity[k] = scene.camera_velocity[k] * np.exp(-DAMPING * dt) + push
 
 
 @compiled
@@ -151,11 +161,10 @@ def adapt(tracks: np.ndarray, points: np.ndarray, scene: Record, dt: float) -> N
         if _is_steady(track, dt):
             for k in range(4):
                 size = residual(track, points, track.row, k) ** 2 / variance(track, scene, k)
-                excess[k] += min(size, 3.0) - USUAL_RESIDUAL
-            lag += np.sign(residual(track, points, track.row, 0) * track.surprise[0]) - USUAL_LAG
+                excess[k] += min(size, LARGEST_RESIDUAL) - USUAL_RESIDUAL
+            lag += np.sign(residual(track, points, track.row, 0) * track.residual[0]) - USUAL_LAG
             count += 1
-    # The first seconds count most, since the first guess may be far off.
-    rate = min(scene.adaptation * dt * (1 + 8 / (1 + scene.clock)), 0.5) / (count + 2)
+    rate = min(scene.adaptation * dt * (1 + EARLY_HASTE / (1 + scene.clock)), 0.5) / (count + 2)
     for k in range(4):
-        scene.noise[k] = min(max(scene.noise[k] * (1 + rate * excess[k]), 1e-4), 0.1)
-    scene.agility = min(max(scene.agility * (1 + rate * lag), AGILITY / 10), AGILITY * 100)
+        scene.noise[k] = min(max(scene.noise[k] * (1 + rate * excess[k]), NOISE_RANGE[0]), NOISE_RANGE[1])
+    scene.agility = min(max(scene.agility * (1 + rate * lag), AGILITY_RANGE[0]), AGILITY_RANGE[1])

@@ -1,51 +1,66 @@
-"""The association core over a whole sequence."""
+"""The association stage: the core, frame after frame, with the camera's warps and with what the cues add."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from tracking.association.appearance import Gallery
-from tracking.association.core import Associator, Cues, Frame
-from tracking.settings import AssociationSettings
-from tracking.table import BoxTable, Video
+from tracking.association import core, gallery, motion
+from tracking.association.histories import Meeting, new_histories
+from tracking.association.state import reserve, tracks_of
+from tracking.table import BoxTable, State, Video
+
+ALLOWANCE = 8.0  # cues are asked about the pairs that the core would refuse by no more than this
 
 
-def steps(
-    associator: Associator, detections: BoxTable, video: Video, levels: np.ndarray, looks: np.ndarray | None = None
-) -> Iterator[tuple[slice, Frame]]:
-    """Steps the associator through the video, and after each step yields the frame's rows and what they held."""
-    looks = np.empty((len(levels), 0)) if looks is None else looks
+class Cues(NamedTuple):
+    """What adds costs to the matches."""
+
+    cosine: bool = False  # the embeddings do, by their cosine
+    learned: Callable[[Meeting, np.ndarray, np.ndarray, np.ndarray], np.ndarray] | None = None  # see `_step`
+    embedding_size: int = 0  # that the learned cues take. With `cosine` they get zeros
+
+
+def associate(state: State, detections: BoxTable, video: Video, cues: Cues) -> BoxTable:
+    """Takes calibrated detections of one or more frames, and adds `serials` and `margins`."""
+    serials, margins = np.full(len(detections), -1), np.zeros(len(detections))
+    for rows in steps(state, detections, video, cues):
+        core.write_matches(tracks_of(state), serials[rows], margins[rows])
+    return detections.replace(serials=serials, margins=margins)
+
+
+def steps(state: State, detections: BoxTable, video: Video, cues: Cues) -> Iterator[slice]:
+    """Takes the frames in turn, and yields each one's rows once the tracks have taken them."""
     for number, rows in enumerate(detections.frame_slices(video.length)):
-        columns = detections.boxes[rows], detections.scores[rows], levels[rows], detections.classes[rows]
-        frame = Frame(*columns, 1 / video.fps, detections.embeddings[rows], looks[rows])
-        associator.carry(video.move(number))
-        associator.step(frame)
-        yield rows, frame
+        if (warp := video.warp(number)) is not None:
+            motion.carry(tracks_of(state), warp)
+        columns = detections.boxes[rows], detections.scores[rows], detections.levels[rows], detections.classes[rows]
+        pool = reserve(state, rows.stop - rows.start)
+        if cues.learned or detections.embeddings.size:
+            _step(state, detections[rows], columns, video, warp, cues)
+        else:
+            core.step(pool, state["scene"], columns, 1 / video.fps)
+        yield rows
 
 
-def associate(
-    detections: BoxTable,
-    video: Video,
-    settings: AssociationSettings,
-    levels: np.ndarray,
-    looks: np.ndarray | None = None,
-    cues: Cues | None = None,
-) -> tuple[BoxTable, np.ndarray]:
-    """Gives each detection the number of the track that took it, or -1.
-
-    Args:
-        detections: With scores from 0 to 1. Their embeddings, if they have any, add costs.
-        levels: (N,) the detector's own scores, from 0 to 1.
-        looks: (N, D) for the `cues`, which add costs too.
-
-    Returns:
-        The detections with `ids`, and (N,) by how much each match beat its best rival, in log-likelihood.
-    """
-    associator = Associator(settings, video.fps, cues, Gallery() if detections.embeddings.size else None)
-    ids, leads = np.full(len(detections), -1), np.zeros(len(detections))
-    for rows, _ in steps(associator, detections, video, levels, looks):
-        tracks = associator.tracks
-        seen = tracks["row"] >= 0
-        taken = rows.start + tracks["row"][seen]
-        ids[taken], leads[taken] = tracks["serial"][seen], tracks["lead"][seen]
-    return detections.replace(ids=ids), leads
+def _step(
+    state: State, frame: BoxTable, columns: core.Columns, video: Video, warp: np.ndarray | None, cues: Cues
+) -> None:
+    """The core's two halves, with costs in between. Learned cues give (P,) for the tracks, (P, 2) pairs and gains."""
+    dt, tracks = 1 / video.fps, tracks_of(state)
+    proposal = core.propose(state["pool"], state["scene"], columns, dt, ALLOWANCE)
+    pairs, gains = proposal[:2]
+    if cues.learned:
+        histories = state.setdefault("histories", new_histories(cues.embedding_size))
+        meeting = Meeting(histories, frame.bare() if cues.cosine else frame, dt, video.ground)
+        meeting.align(tracks)
+        meeting.carry(warp)
+        asked = gains > -ALLOWANCE
+        gains[asked] -= cues.learned(meeting, tracks, pairs[asked], gains[asked])
+    if cues.cosine and frame.embeddings.size:
+        gains -= gallery.costs(state, tracks, frame.embeddings, pairs)
+    core.resolve(state["pool"], state["scene"], columns, dt, proposal)
+    if cues.learned:
+        meeting.record(tracks_of(state))
+    if frame.embeddings.size:
+        gallery.record(state, tracks_of(state), frame.embeddings)

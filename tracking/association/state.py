@@ -1,17 +1,16 @@
 """The association core's state: one record for each track, and one for the scene."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
 from tracking.settings import AssociationSettings
-
-Record = Any  # one element of a structured array
+from tracking.table import State
 
 # The first guesses at what `motion.adapt` then learns from the video.
 BOX_NOISE = (0.03, 0.03, 0.075, 0.045)
 AGILITY = 0.033
+FEWEST_FRAMES_OF_PATIENCE = 1.5  # so that a track lasts from one frame to the next at any rate
 
 # The four axes are centre x and y in pixels, log width and log height.
 TRACK = np.dtype(
@@ -21,19 +20,19 @@ TRACK = np.dtype(
         ("position_variance", "f8", 4),
         ("covariance", "f8", 4),
         ("velocity_variance", "f8", 4),
-        ("surprise", "f8", 4),  # the last box less its prediction, with x and y in box heights
+        ("residual", "f8", 4),  # the last box less its prediction, with x and y in box heights
         ("height", "f8"),  # pixels, as predicted
         ("age", "f8"),  # seconds since the first box
         ("unseen", "f8"),  # seconds since the last box or sighting
         ("undetected", "f8"),  # seconds since the last box
-        ("absence", "f8"),  # seconds between the last two boxes
+        ("last_gap", "f8"),  # seconds between the last two boxes
         ("evidence", "f8"),  # the sum of the scores
         ("recent_score", "f8"),
         ("level", "f8"),  # the detector's score of the last few boxes
         ("fit", "f8"),  # IoU of the last box with its prediction
         ("recent_fit", "f8"),
         ("presence", "f8"),  # the share of recent frames that had a box
-        ("lead", "f8"),  # by how much the last match beat its best rival
+        ("margin", "f8"),  # by how much the last match beat its best rival
         ("hits", "i8"),
         ("row", "i8"),  # this frame's box, or -1
         ("label", "i8"),  # the class that it matches
@@ -49,18 +48,42 @@ SCENE = np.dtype(
         ("noise", "f8", 4),  # the detector's variance on each axis
         ("agility", "f8"),  # the variance that a velocity gains in a second
         ("clock", "f8"),  # seconds since the first frame
+        ("camera_shift", "f8", 2),  # pixels in the last frame, beyond any warp from the pictures
+        ("camera_velocity", "f8", 2),
+        ("count", "i8"),  # of the tracks
         ("births", "i8"),
         ("identities", "i8"),
     ]
 )
 
 
-def new_scene(settings: AssociationSettings, fps: float) -> np.ndarray:
-    """A (1,) array, so that compiled code can change it in place."""
+def new_state(settings: AssociationSettings, fps: float) -> State:
+    """The pool has the tracks, in order of birth, and then spare records. Compiled code changes both in place."""
     scene = np.zeros(1, SCENE)
     for name, value in dataclasses.asdict(settings).items():
         scene[name] = value
+    scene["patience"] = max(settings.patience, FEWEST_FRAMES_OF_PATIENCE / fps)
     scene["noise"] = np.square(BOX_NOISE)
-    scene["patience"] = max(settings.patience, 1.5 / fps)
     scene["agility"] = AGILITY
-    return scene
+    return {"pool": np.zeros(0, TRACK), "scene": scene}
+
+
+def tracks_of(state: State) -> np.ndarray:
+    return state["pool"][: state["scene"]["count"][0]]
+
+
+def reserve(state: State, boxes: int) -> np.ndarray:
+    """The pool, with a spare record for each of so many boxes."""
+    needed = state["scene"]["count"].item() + boxes
+    if needed > len(state["pool"]):
+        state["pool"] = np.concatenate([state["pool"], np.zeros(needed, TRACK)], dtype=TRACK)
+    return state["pool"]
+
+
+def aligned(values: np.ndarray, serials: np.ndarray, tracks: np.ndarray) -> np.ndarray:
+    """The rows of `values`, which belong to the rising `serials`, in the order of `tracks`. A new track gets zeros."""
+    rows = np.searchsorted(serials, tracks["serial"])
+    known = np.append(serials, -1)[rows] == tracks["serial"]
+    out = np.zeros((len(tracks), *values.shape[1:]), values.dtype)
+    out[known] = values[rows[known]]
+    return out

@@ -80,3 +80,8 @@ def paired_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     for i in range(len(a)):
         overlaps[i] = iou(a, i, b, i)
     return overlaps
+
+
+def share_inside(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
+    """(N,): how much of each box is in an image of that size."""
+    return paired_iou(boxes, boxes.clip(0, (width, height, width, height)))

@@ -13,21 +13,22 @@ ROUNDS = 12
 STEADY_SECONDS = 4.0
 
 
-def camera_path(tracklets: Tracklets, video: Video) -> np.ndarray:
-    """The path that the pictures show, and on top of it the shifts that the tracklets still have in common."""
-    path = np.tile([1 + 0j, 0], (video.length, 1)) if video.moves is None else _path_of_moves(video.moves, video)
-    shifts = _common_shifts(tracklets.table, steadied(tracklets.table, path), video.length)
+def with_camera_path(video: Video, detections: BoxTable) -> Video:
+    """The path that the pictures show, and on top of it the shifts that the associated boxes still have in common."""
+    path = np.tile([1 + 0j, 0], (video.length, 1)) if video.warps is None else _path_of_warps(video.warps, video)
+    table = Tracklets.of(detections.bare().replace(ids=detections.serials)).table
+    shifts = _common_shifts(table, steadied(table, path), video.length)
     path[:, 1] += path[:, 0] * (shifts @ [1, 1j])
-    return path
+    return video._replace(camera_path=path)
 
 
-def _path_of_moves(moves: np.ndarray, video: Video) -> np.ndarray:
+def _path_of_warps(warps: np.ndarray, video: Video) -> np.ndarray:
     """A steady zoom or roll is left out: it would grow without bound, and straight lines predict it well enough."""
     from scipy.ndimage import uniform_filter1d  # late, since work on boxes alone need not wait for it
 
-    centre, turns = complex(video.width, video.height) / 2, np.log(moves[:, 0])
+    centre, turns = complex(video.width, video.height) / 2, np.log(warps[:, 0])
     a = np.exp(np.cumsum(turns - uniform_filter1d(turns, round(STEADY_SECONDS * video.fps) + 1)))
-    drift = np.cumsum((moves @ [centre, 1] - centre) / a)
+    drift = np.cumsum((warps @ [centre, 1] - centre) / a)
     return np.column_stack([a, a * (drift - centre) + centre])
 
 

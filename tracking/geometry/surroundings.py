@@ -9,6 +9,8 @@ from tracking.geometry.boxes import area, intersection
 from tracking.geometry.neighbours import overlapping_by_frame
 from tracking.table import BoxTable, Video
 
+NOBODY = -2  # an identity that no track has, and no box that is off the tracks
+
 
 class Surroundings(NamedTuple):
     """Each field is (N,)."""
@@ -24,11 +26,11 @@ def surroundings(frames: np.ndarray, boxes: np.ndarray, ids: np.ndarray, others:
     order = np.argsort(frames, kind="stable")
     pairs = overlapping_by_frame(boxes[order], frames[order], others.boxes, others.frames)
     pairs[:, 0] = order[pairs[:, 0]]
-    return Surroundings(*_survey(pairs, boxes, ids, others.boxes, others.ids))
+    return Surroundings(*_measure(pairs, boxes, ids, others.boxes, others.ids))
 
 
 @compiled
-def _survey(pairs: np.ndarray, boxes: np.ndarray, ids: np.ndarray, others: np.ndarray, other_ids: np.ndarray) -> tuple:
+def _measure(pairs: np.ndarray, boxes: np.ndarray, ids: np.ndarray, others: np.ndarray, other_ids: np.ndarray) -> tuple:
     hidden, covered, overlap = np.zeros(len(boxes)), np.zeros(len(boxes)), np.zeros(len(boxes))
     nearest = np.full(len(boxes), -1)
     for edge in range(len(pairs)):
@@ -42,6 +44,11 @@ def _survey(pairs: np.ndarray, boxes: np.ndarray, ids: np.ndarray, others: np.nd
             if iou > overlap[i]:
                 overlap[i], nearest[i] = iou, j
     return hidden, covered, overlap, nearest
+
+
+def visibility_weights(hidden: np.ndarray | float) -> np.ndarray:
+    """A box tells the less of its object's appearance, the more of it is hidden, but never nothing."""
+    return np.square(1.05 - hidden)
 
 
 def border_room(boxes: np.ndarray, video: Video) -> np.ndarray:

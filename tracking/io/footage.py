@@ -1,7 +1,8 @@
-"""A video's frames on disk: a folder of numbered images, or a video file. OpenCV loads only once they are opened."""
+"""A video's frames on disk: a folder of numbered images, or a video file. Decoders load only once they are opened."""
 
+import contextlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ from tracking.table import Video
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv")
+
+Pictures = Callable[[Iterable[int]], Iterable[np.ndarray]]  # reads some frames, in rising order
 
 
 class Frames(NamedTuple):
@@ -106,18 +109,26 @@ class _VideoFile:
     """It only goes forwards, because seeking is inexact where the frame rate varies."""
 
     def __init__(self, path: Path) -> None:
-        from tracking.io.opencv import cv2
+        import av
 
-        def opened(*properties: int) -> Any:
-            capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG, properties)
-            if not capture.isOpened():
-                raise InputError(f"{path} is damaged, or is not a video")
-            return capture
+        self.path = path
+        try:
+            with av.open(self.path.resolve()) as container:
+                stream = container.streams.video[0]
+                # A header's count of frames is a guess, and a trimmed file has packets that are never shown.
+                self.length = sum(packet.size > 0 and not packet.is_discard for packet in container.demux(stream))
+                self.fps = float(stream.average_rate or stream.guessed_rate or 0)
+        except (av.FFmpegError, IndexError):
+            raise InputError(f"{path} is damaged, or is not a video") from None
+        self.converter = av.video.reformatter.VideoReformatter()
+        self.frames = enumerate(self._decode())
 
-        # A header's count of frames is a guess. This one reads the packets without decoding them.
-        self.length = sum(iter(opened(cv2.CAP_PROP_FORMAT, -1).grab, False))
-        self.path, self.capture, self.position = path, opened(), 0
-        self.fps = self.capture.get(cv2.CAP_PROP_FPS)
+    def _decode(self) -> Iterator[Any]:
+        import av
+
+        with av.open(self.path.resolve()) as container, contextlib.suppress(av.FFmpegError):
+            container.streams.video[0].thread_type = "AUTO"
+            yield from container.decode(video=0)
 
     def mismatch(self, length: int) -> str:
         return f"{self.path} has {self.length:,} frames, but the detections are for {length:,}"
@@ -126,8 +137,8 @@ class _VideoFile:
         return f"{self.path}, frame {frame + 1},"
 
     def picture(self, frame: int) -> np.ndarray | None:
-        while self.position <= frame:
-            self.position += 1
-            if not self.capture.grab():
-                return None
-        return self.capture.retrieve()[1]
+        """Turned as a player would show it, since phones film upright and note the rotation."""
+        if (found := next((each for number, each in self.frames if number == frame), None)) is None:
+            return None
+        pixels = self.converter.reformat(found, format="bgr24").to_ndarray()
+        return np.ascontiguousarray(np.rot90(pixels, round(found.rotation / 90)))

@@ -1,13 +1,113 @@
 """Which tracklets could follow which."""
 
+import functools
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from tracking.geometry.boxes import to_corners
+from tracking.geometry.camera import in_view, steadied
 from tracking.geometry.neighbours import overlapping_by_frame
-from tracking.linking.tracklets import Lines, Tracklets
+from tracking.geometry.surroundings import NOBODY, Surroundings, surroundings, visibility_weights
+from tracking.linking.appearance import Appearance, appearance_at
+from tracking.linking.tracklets import Lines, Tracklets, fit_lines
+from tracking.table import BoxTable, Video
 
 MOST_SUCCESSORS = 8
-LARGEST_LOG_RATIO = 0.9
+LARGEST_LOG_RATIO = 0.9  # of the heights
+REACH, REACH_GROWTH = 0.4, 0.8  # box heights from the line: at once, and more by the root of the seconds
+GROWTH_COST, WAIT_COST = 2.0, 0.1  # in reaches, for ranking successors: of a unit of log height, and of a second
+MEMORIES = {"short": 0.1, "medium": 0.5, "long": 2.0}  # seconds over which the lines at a tracklet's end are fitted
+CROSSING_STOPS = np.array([0.2, 0.5, 0.8])
+
+
+def _kept(method: Callable[[Any, float], Any]) -> Callable[[Any, float], Any]:
+    """Works a method's result out once for each instance and argument."""
+
+    @functools.wraps(method)
+    def recall(self: Any, argument: float) -> Any:
+        if (method, argument) not in self.kept:
+            self.kept[method, argument] = method(self, argument)
+        return self.kept[method, argument]
+
+    return recall
+
+
+class Candidates:
+    """P pairs of an earlier and a later tracklet, and what their features share, worked out when first asked for.
+
+    Whatever comes in twos is for the tail of the earlier tracklet, and for the head of the later one.
+    """
+
+    def __init__(self, tracklets: Tracklets, detections: BoxTable, video: Video, longest_gap: float) -> None:
+        self.tracklets, self.detections, self.video = tracklets, detections, video
+        self.kept: dict = {}
+        self.points = steadied(tracklets.table, video.camera_path)
+        self.ends = tracklets.last, tracklets.first  # (T,) rows of the table
+        tails, heads = self.tracklet_lines(MEMORIES["medium"])
+        self.pairs = candidate_pairs(tracklets, tails, heads, video.fps, longest_gap)
+        self.sides = self.pairs.T  # (P,) tracklets
+        self.rows = [ends[side] for ends, side in zip(self.ends, self.sides, strict=True)]  # (P,) rows of the table
+        self.gaps = tracklets.starts[self.sides[1]] - tracklets.ends[self.sides[0]]  # frames
+        self.seconds = self.gaps / video.fps
+
+    @_kept
+    def tracklet_lines(self, memory: float) -> list[Lines]:
+        return [fit_lines(self.tracklets, self.points, ends, self.video.fps, memory) for ends in self.ends]
+
+    @_kept
+    def lines(self, memory: float) -> list[Lines]:
+        """Those of each pair."""
+        return list(map(Lines.select, self.tracklet_lines(memory), self.sides))
+
+    @_kept
+    def heights(self, memory: float) -> np.ndarray:
+        """(P,) pixels: the geometric mean of both sides."""
+        return np.exp(sum(lines.position[:, 3] for lines in self.lines(memory)) / 2)
+
+    @_kept
+    def levels(self, memory: float) -> list[np.ndarray]:
+        """(P,) the detector's own scores at the gap."""
+        levels = self.tracklets.table.levels[:, None]
+        lines = (fit_lines(self.tracklets, levels, ends, self.video.fps, memory) for ends in self.ends)
+        return [line.position[side, 0] for line, side in zip(lines, self.sides, strict=True)]
+
+    @_kept
+    def appearances(self, memory: float) -> list[Appearance]:
+        """Those of each pair."""
+        frames = memory * self.video.fps
+        each = (appearance_at(self.tracklets, ends, self.appearance_weights, frames) for ends in self.ends)
+        return list(map(Appearance.select, each, self.sides))
+
+    @functools.cached_property
+    def appearance_weights(self) -> np.ndarray:
+        table = self.tracklets.table
+        hidden = surroundings(table.frames, table.boxes, table.ids, table.bare().by_frame()).hidden
+        return table.scores * visibility_weights(hidden) * table.whitened.any(axis=1)
+
+    @functools.cached_property
+    def tracked(self) -> BoxTable:
+        """The detections that the association core took, under its identities."""
+        return self.detections.bare().replace(ids=self.detections.serials)[self.detections.serials >= 0]
+
+    @functools.cached_property
+    def surroundings(self) -> list[Surroundings]:
+        """Of each tracklet's ends."""
+        table = self.tracklets.table
+        return [surroundings(table.frames[at], table.boxes[at], table.serials[at], self.tracked) for at in self.ends]
+
+    @functools.cached_property
+    def crossing(self) -> dict[str, np.ndarray]:
+        """(P, stops) along the straight way across the gap: the surroundings, and the IoU with untracked boxes."""
+        start, stop = (lines.position[:, None] for lines in self.lines(MEMORIES["short"]))
+        departures = self.tracklets.ends[self.sides[0], None]
+        frames = np.round(departures + self.gaps[:, None] * CROSSING_STOPS).astype(np.int64).ravel()
+        way = (start + (stop - start) * CROSSING_STOPS[:, None]).reshape(-1, 4)
+        where = frames, to_corners(in_view(way, frames, self.video.camera_path)), np.full(len(frames), NOBODY)
+        strays = self.detections.bare()[self.detections.serials < 0]
+        found = surroundings(*where, self.tracked)._asdict() | {"stray_overlap": surroundings(*where, strays).overlap}
+        return {name: values.reshape(-1, len(CROSSING_STOPS)) for name, values in found.items()}
 
 
 def candidate_pairs(tracklets: Tracklets, tails: Lines, heads: Lines, fps: float, longest_gap: float) -> np.ndarray:
@@ -34,11 +134,11 @@ def candidate_pairs(tracklets: Tracklets, tails: Lines, heads: Lines, fps: float
     shift = heads.position[b] - tails.position[a]
     misses = [shift - velocity * seconds[:, None] for velocity in (0, tails.velocity[a], heads.velocity[b])]
     distance = np.min([np.hypot(miss[:, 0], 2 * miss[:, 1]) for miss in misses], axis=0) / heights[a]
-    order = np.lexsort((distance / _reach(seconds) + 2 * growth + 0.1 * seconds, a))
+    order = np.lexsort((distance / _reach(seconds) + GROWTH_COST * growth + WAIT_COST * seconds, a))
     a, b = a[order], b[order]
     return np.stack([a, b], axis=1)[np.arange(len(a)) - np.searchsorted(a, a) < MOST_SUCCESSORS]
 
 
 def _reach(seconds: np.ndarray | float) -> np.ndarray:
     """How far from its line, in box heights, an object may be after some time."""
-    return 0.4 + 0.8 * np.sqrt(seconds)
+    return REACH + REACH_GROWTH * np.sqrt(seconds)

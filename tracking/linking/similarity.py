@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from tracking.association.appearance import unit
+from tracking.association.gallery import unit
 from tracking.geometry.boxes import to_points
 from tracking.linking.candidates import candidate_pairs
 from tracking.linking.tracklets import Tracklets, fit_lines
 
 WHOLE_SECONDS = 1.0  # every box counts towards a tracklet's motion, and those near the gap count most
 TERMINAL_SECONDS = 1e-3
-SIZE_TOLERANCE = 0.3
+SIZE_TOLERANCE = 0.3  # the log ratio of the heights
+PLACE_TOLERANCE, DRIFT = 0.2, 0.25  # box heights, and as many more a second
+WAIT_COST = 0.3  # of the longest gap
 
 
 def tracklet_similarity(
@@ -30,9 +32,8 @@ def tracklet_similarity(
     misses = tails.after(a, seconds) - heads.position[b], heads.after(b, -seconds) - tails.position[a]
     distance = sum(np.hypot(miss[:, 0], miss[:, 1]) for miss in misses) / 2 / np.exp(tails.position[a, 3])
     growth = heads.position[b, 3] - tails.position[a, 3]
-    similarity = np.exp(
-        -((distance / (0.2 + 0.25 * seconds)) ** 2) - (growth / SIZE_TOLERANCE) ** 2 - 0.3 * seconds / longest_gap
-    )
+    misfit = (distance / (PLACE_TOLERANCE + DRIFT * seconds)) ** 2 + (growth / SIZE_TOLERANCE) ** 2
+    similarity = np.exp(-misfit - WAIT_COST * seconds / longest_gap)
     if not tracklets.table.embeddings.size:
         return pairs, similarity
     vectors = unit(tracklets.table.embeddings)

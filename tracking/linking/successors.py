@@ -25,3 +25,14 @@ def chains(count: int, links: np.ndarray) -> np.ndarray:
     while (groups != groups[groups]).any():
         groups = groups[groups]
     return groups
+
+
+def best_other(owners: np.ndarray, logits: np.ndarray) -> np.ndarray:
+    """(P,): the best other pair that has the same one of the (P,) owners, or -1."""
+    order = np.lexsort((-logits, owners))
+    owners, place = owners[order], np.arange(len(order))
+    best = np.searchsorted(owners, owners)
+    other = best + (best == place)
+    rivals = np.empty_like(order)
+    rivals[order] = np.where(np.append(owners, -1)[other] == owners, np.append(order, -1)[other], -1)
+    return rivals

@@ -7,6 +7,7 @@ import numpy as np
 from tracking.table import BoxTable, Video
 
 STILLNESS = 0.02  # seconds squared: pulls the velocity of a very short tracklet towards zero
+LEAST_WEIGHT = 0.05  # of a box in a fit, whatever its score
 
 
 class Tracklets(NamedTuple):
@@ -19,7 +20,8 @@ class Tracklets(NamedTuple):
     @classmethod
     def of(cls, tracks: BoxTable) -> Self:
         """From boxes with any identities. Boxes whose identity is -1 are left out."""
-        table = tracks[tracks.ids >= 0].by_identity()
+        order = np.lexsort((tracks.frames, tracks.ids))
+        table = tracks[order[tracks.ids[order] >= 0]]
         _, first, ids, counts = np.unique(table.ids, return_index=True, return_inverse=True, return_counts=True)
         return cls(table.replace(ids=ids), first, first + counts - 1)
 
@@ -42,6 +44,15 @@ class Tracklets(NamedTuple):
         """(T, ...): the sum of (N, ...) values over each tracklet."""
         return np.add.reduceat(values, self.first, axis=0) if len(values) else values
 
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """(T,): the mean of (N,) values over each tracklet."""
+        return self.total(values) / self.sizes
+
+    @property
+    def gaps(self) -> np.ndarray:
+        """(N,) frames since the row before, which mean nothing in a tracklet's first row."""
+        return np.diff(self.table.frames, prepend=0)
+
     def cut(self, before: np.ndarray) -> Self:
         """Starts a new tracklet at each row where the (N,) mask holds."""
         return self.of(self.table.replace(ids=self.table.ids + np.cumsum(before)))
@@ -63,6 +74,13 @@ class Lines(NamedTuple):
     velocity: np.ndarray  # (T, 4) a second
     scatter: np.ndarray  # (T, 4) the root mean square distance of the points from the line
 
+    def select(self, rows: np.ndarray) -> Self:
+        return type(self)(*(column[rows] for column in self))
+
+    def relative_scatter(self, axis: int) -> np.ndarray:
+        """(T,), with x and y in box heights."""
+        return self.scatter[:, axis] / (np.exp(self.position[:, 3]) if axis < 2 else 1)
+
     def after(self, tracklets: np.ndarray, seconds: np.ndarray) -> np.ndarray:
         """(P, 4): where each of P tracklets is, so many seconds from its anchor."""
         return self.position[tracklets] + self.velocity[tracklets] * seconds[:, None]
@@ -72,12 +90,11 @@ def fit_lines(tracklets: Tracklets, points: np.ndarray, anchors: np.ndarray, fps
     """Least-squares lines through (N, 4) points, whose weight fades over `memory` seconds from the (T,) anchor rows."""
     table = tracklets.table
     time = ((table.frames - table.frames[anchors][table.ids]) / fps)[:, None]
-    weight = (table.scores[:, None] + 0.05) * np.exp(-abs(time) / memory)
+    weight = (table.scores[:, None] + LEAST_WEIGHT) * np.exp(-abs(time) / memory)
     mass = tracklets.total(weight)
     mean_time, mean = tracklets.total(weight * time) / mass, tracklets.total(weight * points) / mass
     time, points = time - mean_time[table.ids], points - mean[table.ids]
-    velocity = tracklets.total(weight * time * points) / (
-        tracklets.total(weight * time**2) + STILLNESS * min(memory, 1)
-    )
+    inertia = tracklets.total(weight * time**2) + STILLNESS * min(memory, 1)
+    velocity = tracklets.total(weight * time * points) / inertia
     scatter = np.sqrt(tracklets.total(weight * (points - velocity[table.ids] * time) ** 2) / mass)
     return Lines(mean - velocity * mean_time, velocity, scatter)

@@ -1,94 +1,98 @@
-"""Every box that a track might have, with the evidence for a learned polish to keep, move or drop it."""
+"""Every box that a track might have, and several opinions of where each should be."""
 
-from typing import NamedTuple
+import functools
 
 import numpy as np
 
 from tracking.geometry.boxes import offsets_between, to_corners, to_points
 from tracking.geometry.camera import in_view, steadied
-from tracking.geometry.surroundings import surroundings
-from tracking.linking.context import Context
+from tracking.geometry.surroundings import NOBODY, Surroundings, surroundings
 from tracking.linking.tracklets import Tracklets, fit_lines
-from tracking.polish import evidence
-from tracking.polish.timeline import Timeline, smooth, timeline_of
-from tracking.table import BoxTable
+from tracking.polish.timeline import smooth, timeline_of
+from tracking.table import BoxTable, Video
 
 EXTENSION_SECONDS = 1.0
-SMOOTHING_SECONDS = (0.07, 0.2, 0.5, 1.5)
-FILLED_WEIGHT = 0.03
+EXTENSION_MEMORY = 0.3  # seconds of a track's end that set its course
 EXTENSION_PACE = (1, 0.7, 0.3, 0.3)  # the share of each axis's velocity that goes on past the end
 FASTEST = np.array([np.inf, np.inf, 1, 1])
+GAP_SMOOTHING = 0.05  # seconds
+SMOOTHING_SECONDS = {"brief": 0.07, "short": 0.2, "long": 0.5, "longest": 1.5}
+FILLED_WEIGHT = 0.03
+SPARE_IOU = 0.3
+# Smoothers that allow for the camera and that do not, filling without the camera, the raw box, and a spare detection.
+OPINIONS = (*(f"steady_{name}" for name in SMOOTHING_SECONDS), "plain_short", "plain_long", "plain_fill")
+OPINIONS += ("raw_box", "spare_box")
 
 
-class Proposals(NamedTuple):
-    table: BoxTable  # D boxes in frame order
-    features: np.ndarray  # (D, F), of about unit size
-    opinions: np.ndarray  # (D, O, 4): offsets to where smoothers and nearby detections would put the box
+class Proposals:
+    """D boxes along the tracks' timeline, which reaches past their ends and may reach outside the video.
 
+    Attributes:
+        table: The boxes. One that stands for no detection has the score 0.
+        steady: (D, 4) their points, as a still camera would see them.
+        spare: The detections that are on no track.
+        opinions: (D, 4) offsets for each of OPINIONS.
+    """
 
-def propose(tracks: Tracklets, context: Context, certainty: np.ndarray) -> Proposals:
-    """`certainty` is, for each detection, the chance of the link that leads to it."""
-    video, fps, detections = context.video, context.video.fps, context.detections
-    timeline = timeline_of(tracks, round(EXTENSION_SECONDS * fps))
-    scores = np.where(timeline.seen, tracks.table.scores[timeline.before], 0.0)
-    steady = _fill(tracks, timeline, steadied(tracks.table, context.camera), fps)
-    points = in_view(steady, timeline.frames, context.camera)
-    table = timeline.table(tracks, to_corners(points), scores)
+    def __init__(self, tracks: Tracklets, detections: BoxTable, video: Video) -> None:
+        self.tracks, self.video = tracks, video
+        self.timeline = timeline = timeline_of(tracks, round(EXTENSION_SECONDS * video.fps))
+        self.steady = self._filled(steadied(tracks.table, video.camera_path))
+        points = in_view(self.steady, timeline.frames, video.camera_path)
+        scores = np.where(timeline.seen, tracks.table.scores[timeline.before], 0.0)
+        self.table = timeline.table(tracks, to_corners(points), scores)
+        self.weights = scores**2 + FILLED_WEIGHT
+        self.spare = detections.bare()[~np.isin(detections.sources, tracks.table.sources)]
+        self.among_spare = self.among(self.spare.replace(ids=np.full(len(self.spare), NOBODY)))
 
-    unused = np.ones(len(detections), bool)
-    unused[tracks.table.sources] = False
-    spare = detections[unused]
-    nearby = surroundings(table.frames, table.boxes, np.full(len(table), -2), spare)
-    weights = scores**2 + FILLED_WEIGHT
-    # The opinions: smoothers with and without the camera, filling without it, the raw box, and a leftover detection.
-    calm = [_smoothed(steady, weights, timeline, seconds * fps) for seconds in SMOOTHING_SECONDS]
-    views = [in_view(path, timeline.frames, context.camera) for path in calm]
-    views += [_smoothed(points, weights, timeline, seconds * fps) for seconds in SMOOTHING_SECONDS[1:3]]
-    views += [
-        _fill(tracks, timeline, to_points(tracks.table.boxes), fps),
-        _chosen(points, timeline.seen, context.rated.raw_boxes, table.sources),
-        _chosen(points, nearby.overlap > 0.3, spare.boxes, nearby.nearest),
-    ]
-    opinions = np.stack([offsets_between(points, view) for view in views], axis=1).clip(-1, 1)
+        self.steady_paths = {name: self._path(self.steady, seconds) for name, seconds in SMOOTHING_SECONDS.items()}
+        views = [in_view(path, timeline.frames, video.camera_path) for path in self.steady_paths.values()]
+        views += [
+            self._path(points, SMOOTHING_SECONDS["short"]),
+            self._path(points, SMOOTHING_SECONDS["long"]),
+            self._filled(to_points(tracks.table.boxes)),
+            _chosen(points, timeline.seen, tracks.table.raw_boxes, timeline.before),
+            _chosen(points, self.among_spare.overlap > SPARE_IOU, self.spare.boxes, self.among_spare.nearest),
+        ]
+        offsets = (offsets_between(points, view).clip(-1, 1) for view in views)
+        self.opinions = dict(zip(OPINIONS, offsets, strict=True))
 
-    columns = [
-        evidence.support(tracks, timeline, scores, certainty, fps),
-        evidence.crowding(table, timeline, video),
-        evidence.detector_levels(timeline, context.rated.levels[tracks.table.sources], weights, fps),
-        3 * nearby.overlap,
-        3 * np.append(spare.scores, 0)[nearby.nearest],
-        evidence.unrest(timeline, calm[1][:, 0], np.exp(steady[:, 3]), opinions, fps),
-        evidence.habits(timeline, quick=opinions[:, 0], slow=opinions[:, 2], correction=opinions[:, -2], fps=fps),
-    ]
-    inside = np.flatnonzero((table.frames >= 0) & (table.frames < video.length))
-    rows = inside[np.argsort(table.frames[inside], kind="stable")]
-    return Proposals(
-        table[rows],
-        np.hstack([np.c_[column] for column in columns], dtype=np.float32)[rows],
-        opinions.astype(np.float32)[rows],
-    )
+    @functools.cached_property
+    def detected(self) -> BoxTable:
+        return self.table[self.timeline.seen].by_frame()
 
+    @functools.cached_property
+    def among_detected(self) -> Surroundings:
+        return self.among(self.detected)
 
-def _fill(tracks: Tracklets, timeline: Timeline, points: np.ndarray, fps: float) -> np.ndarray:
-    """(D, 4): the (N, 4) points where they were seen, and straight lines in the gaps and past the ends."""
-    table = tracks.table
-    # A gap starts from the lightly smoothed path: the last box before an occlusion is often a poor one.
-    weights = timeline.seen * table.scores[timeline.before] + 1e-6
-    calm = smooth(timeline.between(points), weights, timeline.ids, 0.05 * fps)
-    filled = np.where(timeline.seen[:, None], points[timeline.before], timeline.between(calm[timeline.seen]))
-    for anchors, direction in ((tracks.first, -1), (tracks.last, 1)):
-        seconds = (timeline.frames - table.frames[anchors][timeline.ids]) / fps
-        beyond = direction * seconds > 0
-        lines = fit_lines(tracks, points, anchors, fps, memory=0.3)
-        lines = lines._replace(velocity=lines.velocity.clip(-FASTEST, FASTEST) * EXTENSION_PACE)
-        filled[beyond] = lines.after(timeline.ids[beyond], seconds[beyond])
-    return filled
+    def among(self, others: BoxTable) -> Surroundings:
+        return surroundings(self.table.frames, self.table.boxes, self.table.ids, others)
 
+    def smoothed(self, values: np.ndarray, seconds: float, weights: np.ndarray | None = None) -> np.ndarray:
+        """(D,): the mean of (D,) values around each box of its track."""
+        weights = np.ones(len(values)) if weights is None else weights
+        return smooth(values.astype(np.float64)[:, None], weights, self.timeline.ids, seconds * self.video.fps)[:, 0]
 
-def _smoothed(points: np.ndarray, weights: np.ndarray, timeline: Timeline, frames: float) -> np.ndarray:
-    """Weights alone would drag a moving box towards the frames that have them, so they apply to the residual only."""
-    pilot = smooth(points, np.ones(len(points)), timeline.ids, frames)
-    return pilot + smooth(points - pilot, weights, timeline.ids, frames)
+    def _filled(self, points: np.ndarray) -> np.ndarray:
+        """(D, 4): the tracks' (N, 4) points where they were seen, and straight lines in the gaps and past the ends."""
+        tracks, timeline, fps = self.tracks, self.timeline, self.video.fps
+        # A gap starts from the lightly smoothed path: the last box before an occlusion is often a poor one.
+        weights = timeline.seen * tracks.table.scores[timeline.before] + 1e-6
+        calm = smooth(timeline.between(points), weights, timeline.ids, GAP_SMOOTHING * fps)
+        filled = np.where(timeline.seen[:, None], points[timeline.before], timeline.between(calm[timeline.seen]))
+        for anchors, direction in ((tracks.first, -1), (tracks.last, 1)):
+            seconds = (timeline.frames - tracks.table.frames[anchors][timeline.ids]) / fps
+            beyond = direction * seconds > 0
+            lines = fit_lines(tracks, points, anchors, fps, EXTENSION_MEMORY)
+            lines = lines._replace(velocity=lines.velocity.clip(-FASTEST, FASTEST) * EXTENSION_PACE)
+            filled[beyond] = lines.after(timeline.ids[beyond], seconds[beyond])
+        return filled
+
+    def _path(self, points: np.ndarray, seconds: float) -> np.ndarray:
+        """Weights alone would drag a moving box towards the frames that have them, so they smooth the residual only."""
+        ids, frames = self.timeline.ids, seconds * self.video.fps
+        pilot = smooth(points, np.ones(len(points)), ids, frames)
+        return pilot + smooth(points - pilot, self.weights, ids, frames)
 
 
 def _chosen(points: np.ndarray, where: np.ndarray, boxes: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -26,8 +26,9 @@ class Timeline(NamedTuple):
 
     def table(self, tracks: Tracklets, boxes: np.ndarray, scores: np.ndarray) -> BoxTable:
         sources = np.where(self.seen, tracks.table.sources[self.before], -1)
-        classes, no_embeddings = tracks.table.classes[self.before], tracks.table.embeddings[:, :0][self.before]
-        return BoxTable(self.frames, boxes, scores, self.ids, classes, sources, no_embeddings)
+        classes = tracks.table.classes[self.before]
+        columns = {"frames": self.frames, "boxes": boxes, "scores": scores, "ids": self.ids}
+        return BoxTable(columns | {"classes": classes, "sources": sources}).bare()
 
 
 def timeline_of(tracks: Tracklets, margin: int = 0) -> Timeline:

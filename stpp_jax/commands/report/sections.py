@@ -6,15 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from stpp_jax.checkpoints.model import Model
-from stpp_jax.commands.films import Noise, film, noise_maps
-from stpp_jax.point_process.passes import rate
-from stpp_jax.point_process.ratings import NOISY, chance
-from stpp_jax.training.examples import Example, label
+from stpp_jax.commands.films import Noise, film, noise_chances, noise_maps
+from stpp_jax.point_process.ratings import NOISY
+from stpp_jax.training.labels import label_detections
 from tracking.io import mot
 from tracking.io.sequences import GROUND_TRUTH, Sequence, read_truth
 from tracking.metrics.benchmark import Tally, scored, tally
 from tracking.metrics.lanes import Lane, track_lanes, truth_lanes
-from tracking.scores import calibrated
+from tracking.scores import calibrate, new_history
 from tracking.table import BoxTable, Video
 
 FILM_SIDE = 960
@@ -41,7 +40,7 @@ def section_of(
     video, detections = sequence.video, sequence.detections
     tracks = [mot.read_tracks(path, sequence.first_frame, video.length) for path in results]
     truth = read_truth(folder, sequence) if (folder / GROUND_TRUTH).is_file() else None
-    chances = chance(rate(model, detections, video)[:, NOISY]) if model.rates else np.empty(0)
+    chances = noise_chances(model, sequence)
     noise = Noise(detections[chances > 0.5], noise_maps(model, sequence)) if model.rates else None
     film(film_path, sequence, tracks[0], FILM_SIDE, noise)
     tallies, verdicts = [], np.empty((0, 3))
@@ -61,6 +60,6 @@ def _counts(tracks: BoxTable, video: Video) -> dict[str, float]:
 
 
 def _verdicts(sequence: Sequence, truth: BoxTable, chances: np.ndarray) -> np.ndarray:
-    detections = sequence.detections.replace(sources=np.zeros(len(chances), int))
-    labels = label(Example(sequence.name, sequence.video, detections, truth, np.zeros(1, bool)), "unmatched")
-    return np.column_stack([labels.events[:, NOISY], chances, calibrated(detections).scores])[labels.weight > 0]
+    detections = calibrate(new_history(), sequence.detections)
+    labels = label_detections(detections, truth, "unmatched")
+    return np.column_stack([labels.events[:, NOISY], chances, detections.levels])[labels.weight > 0]

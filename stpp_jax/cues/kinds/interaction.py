@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from flax import linen as nn
 
 from stpp_jax.cues.kinds import Reading
-from stpp_jax.recurrent import Sequel
+from stpp_jax.networks.recurrent import HistoryLSTM
 from stpp_jax.settings import Settings
 from tracking.association.histories import STEPS, Encounters
 
@@ -15,4 +15,4 @@ class Cue(nn.Module):
     @nn.compact
     def __call__(self, encounters: Encounters) -> Reading:
         grids = jnp.concatenate([2 * jnp.tanh(encounters.crowds), jnp.log1p(encounters.seconds)[..., None]], axis=-1)
-        return Reading(Sequel(max(self.settings.cues.cue_units // 4, 1), STEPS)(grids)[0])
+        return Reading(HistoryLSTM(max(self.settings.cues.cue_units // 4, 1), STEPS)(grids)[0])

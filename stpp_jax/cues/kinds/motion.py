@@ -4,11 +4,12 @@ import jax.numpy as jnp
 from flax import linen as nn
 
 from stpp_jax.cues.kinds import Reading
-from stpp_jax.recurrent import Sequel
+from stpp_jax.networks.recurrent import HistoryLSTM
 from stpp_jax.settings import Settings
 from tracking.association.histories import SPACING, STEPS, Encounters
 
 GATE, GATE_SPEED = 0.6, 1.0  # body heights from the prediction, and as many more for each second that has passed
+SPEED_UNIT = 0.25  # body heights a second
 DEPTH_DOUBT = 4.0  # on the ground, a distance along the line of sight is so much less sure than one across it
 
 
@@ -20,8 +21,8 @@ class Cue(nn.Module):
         seconds, on_ground = encounters.seconds[..., None], encounters.on_ground[:, None, None]
         steps = encounters.steps / (1 + on_ground * jnp.array([0, DEPTH_DOUBT - 1]))
         velocities = steps / jnp.maximum(seconds, SPACING)
-        columns = jnp.arcsinh(4 * velocities), jnp.log1p(seconds / SPACING), on_ground + 0 * seconds
-        features, state = Sequel(self.settings.cues.cue_units, STEPS)(jnp.concatenate(columns, axis=-1))
+        columns = jnp.arcsinh(velocities / SPEED_UNIT), jnp.log1p(seconds / SPACING), on_ground + 0 * seconds
+        features, state = HistoryLSTM(self.settings.cues.cue_units, STEPS)(jnp.concatenate(columns, axis=-1))
         predicted = nn.Dense(2, kernel_init=nn.initializers.zeros)(state) * seconds[:, -1]
         distance = jnp.sqrt(jnp.square(steps[:, -1] - predicted).sum(axis=-1) + 1e-6)
         return Reading(features, distance / (GATE + GATE_SPEED * seconds[:, -1, 0]))

@@ -1,1 +1,0 @@
-"""The learned parts that work on tracklets and tracks."""

@@ -1,0 +1,85 @@
+"""The scoring network at work on tracklets and tracks."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stpp_jax.checkpoints.model import Model
+from stpp_jax.networks.scorer import Inputs, score
+from stpp_jax.point_process.ratings import OFFSET_UNIT
+from tracking.features import Features
+from tracking.features.likeness import LIKENESS
+from tracking.features.pairs import PAIRS, velocities
+from tracking.features.rivals import RIVALS, Contest
+from tracking.features.track_boxes import TRACK_BOXES
+from tracking.geometry.boxes import apply_offsets
+from tracking.linking.candidates import Candidates
+from tracking.linking.tracklets import Tracklets
+from tracking.polish.proposals import Proposals
+from tracking.scores import chance
+from tracking.table import BoxTable, Video
+
+
+class Evidence(NamedTuple):
+    """All that the networks read of P candidate links."""
+
+    pairs: np.ndarray  # (P, 2)
+    gaps: np.ndarray  # (P,) frames
+    features: Features
+    velocities: np.ndarray
+
+
+def link_chances(model: Model, candidates: Candidates) -> np.ndarray:
+    """(P,): a pair is scored by its boxes, then amended by its appearance, and then by its rivals."""
+    names = model.features("pairs") + model.features("second_links") * model.links_by_appearance
+    return chance(score(model, "rivals", rival_inputs(model, gather_evidence(candidates, names)))[:, 0])
+
+
+def gather_evidence(candidates: Candidates, names: tuple[str, ...]) -> Evidence:
+    features = PAIRS.compute(names, candidates)
+    if "whitened" in candidates.tracklets.table:
+        features |= LIKENESS.compute(names, candidates)
+    return Evidence(candidates.pairs, candidates.gaps, features, velocities(candidates))
+
+
+def pair_inputs(evidence: Evidence) -> Inputs:
+    return evidence.features, {"velocities": evidence.velocities}
+
+
+def appearance_inputs(evidence: Evidence, logits: np.ndarray) -> Inputs:
+    """For the pair network's (P, 1) logits."""
+    return evidence.features | {"pair_logit": logits[:, 0]}, {"prior": logits}
+
+
+def rival_inputs(model: Model, evidence: Evidence) -> Inputs:
+    hidden, logits = score(model, "pairs", pair_inputs(evidence), with_hidden=True)
+    if "second_links" in model.weights and not evidence.features.keys().isdisjoint(LIKENESS):
+        logits = score(model, "second_links", appearance_inputs(evidence, logits))
+    contest = Contest(evidence.pairs, evidence.gaps, logits[:, 0])
+    features = {"pair_logit": logits[:, 0]} | RIVALS.compute(model.features("rivals") or RIVALS, contest)
+    features |= dict(zip(hidden_names(hidden.shape[1]), hidden.T, strict=True))
+    return features, {"prior": logits}
+
+
+def hidden_names(units: int) -> list[str]:
+    """The pair network's last hidden layer, as features."""
+    return [f"pair_hidden_{unit}" for unit in range(units)]
+
+
+def polish(model: Model, tracks: Tracklets, detections: BoxTable, video: Video) -> BoxTable:
+    """The finished tracks in frame order. A box's score is its chance of being right."""
+    table, inputs = polish_inputs(Proposals(tracks, detections, video), model.features("polish"))
+    answers = score(model, "polish", inputs).astype(np.float64)
+    offsets = (OFFSET_UNIT * answers[:, 1:]).clip(-1, 1)
+    table = table.replace(boxes=apply_offsets(table.boxes, offsets), scores=chance(answers[:, 0]))
+    return table[table.scores > model.settings.linking.keep_chance]
+
+
+def polish_inputs(proposals: Proposals, names: tuple[str, ...]) -> tuple[BoxTable, Inputs]:
+    """For the boxes that are within the video, in frame order."""
+    frames = proposals.table.frames
+    rows = np.flatnonzero((frames >= 0) & (frames < proposals.video.length))
+    rows = rows[np.argsort(frames[rows], kind="stable")]
+    features = {name: column[rows] for name, column in TRACK_BOXES.compute(names, proposals).items()}
+    opinions = np.stack(list(proposals.opinions.values()), axis=1, dtype=np.float32)[rows] / OFFSET_UNIT
+    return proposals.table[rows], (features, {"opinions": opinions})

@@ -1,0 +1,80 @@
+"""The causal step: all that happens to a frame, in order.
+
+The live tracker calls `step`. Offline tracking and training call the same stages, on many frames at once. A stage adds
+columns to the table, and keeps what it must remember in its own branch of the state, which it changes in place.
+
+A stage loads JAX or OpenCV only when it has a use for them.
+"""
+
+import numpy as np
+
+from stpp_jax.checkpoints.model import Model
+from stpp_jax.point_process.ratings import apply_ratings
+from tracking.association import redetection, sequence
+from tracking.association.state import new_state as new_association
+from tracking.scores import calibrate, new_history
+from tracking.table import BoxTable, State, Video
+
+
+def step(model: Model, state: State, detections: BoxTable, video: Video, picture: np.ndarray | None = None) -> BoxTable:
+    """Takes a video of one frame, which comes 1 / fps seconds after the last. Returns the detections that it kept."""
+    detections = calibrate(state["scores"], detections)
+    if picture is not None:
+        detections, video = encode(model, state, detections, video, picture)
+    detections = rate(model, state, detections, video)
+    detections = apply_ratings(detections, model.settings.process)
+    detections = associate(model, state, detections, video)
+    if picture is not None and model.redetects:
+        redetect(model, state, video, picture)
+    return detections
+
+
+def new_state(model: Model, video: Video) -> State:
+    """The other branches appear when their stages first run."""
+    return {"scores": new_history(), "association": new_association(model.settings.association, video.fps)}
+
+
+def encode(
+    model: Model, state: State, detections: BoxTable, video: Video, picture: np.ndarray
+) -> tuple[BoxTable, Video]:
+    """Adds one picture's `verdicts` and `embeddings` to the table, and its warp and image features to the video."""
+    from stpp_jax.vision.encoder import encode_picture
+
+    return encode_picture(model, state.setdefault("encoder", {}), detections, video, picture)
+
+
+def rate(model: Model, state: State, detections: BoxTable, video: Video, backward: bool = False) -> BoxTable:
+    """Adds the point process's `ratings`, which the second look amends. Only with `backward` does it look ahead."""
+    if model.rates:
+        from stpp_jax.point_process.passes import predict
+
+        ratings = causal_ratings = predict(model, state, detections, video)
+        if backward:
+            ratings = (ratings + predict(model, {}, detections.reversed(video.length), video.reversed())[::-1]) / 2
+        detections = detections.replace(ratings=ratings, causal_ratings=causal_ratings)
+    if "verdicts" in detections:
+        from stpp_jax.vision.second_look import amend
+
+        detections = amend(model, state.setdefault("verdicts", {}), detections)
+    return detections
+
+
+def associate(model: Model, state: State, detections: BoxTable, video: Video) -> BoxTable:
+    """Matches the boxes to the tracks, and adds `serials` and `margins`."""
+    cues = sequence.Cues(cosine=model.external_embeddings)
+    if names := model.cue_names(seeing="verdicts" in state or detections.embeddings.size > 0):
+        from stpp_jax.cues.costs import learned_costs
+
+        cues = cues._replace(learned=learned_costs(model, names), embedding_size=model.settings.vision.look_size)
+    return sequence.associate(state["association"], detections, video, cues)
+
+
+def redetect(model: Model, state: State, video: Video, picture: np.ndarray) -> None:
+    """Now and then, looks for the lost tracks in the picture."""
+    from stpp_jax.vision.second_look import verifier
+
+    dt = 1 / video.fps
+    state["since_search"] = state.get("since_search", 0.0) + dt
+    if state["since_search"] + dt / 2 >= 1 / redetection.SEARCHES_PER_SECOND:
+        state["since_search"] = 0.0
+        redetection.redetect(state["association"], video, verifier(model, state["verdicts"], video, lambda: picture))

@@ -1,0 +1,102 @@
+"""The marks that tell what a score means, by the detector's own record on this class in this video."""
+
+import numpy as np
+
+from tracking.compiled import Record, compiled
+from tracking.scores import MEMORY
+
+FIELDS = {
+    "level": (),  # the normalised score
+    "log_headroom": (),  # the log of what that lacks of 1
+    "log_level": (),
+    "rank": (),  # among recent scores, from 0 to 1
+    "log_rank": (),
+    "ties": (),  # the share of recent scores that equal it
+    "mean_level": (),
+    "lowest_level": (),
+}
+HABIT_FIELDS = {
+    "weaker_fit": (),  # how well the recent boxes of this score or less fitted their trails
+    "weaker_doubling": (),  # and how far they were duplicates
+    "mean_fit": (),  # the same of all recent boxes
+    "mean_doubling": (),
+    "log_jitter": ("x", "width", "height"),  # the detector's variance, as the trails have learned it
+    "log_agility": (),  # the objects', likewise
+    "log_frame_time": (),
+}
+PERCENT = 100  # whole numbers add up faster
+FLOOR_RISE = 1e-4  # a box, so that one stray score is forgotten
+LEAST_STRENGTH, LEVEL_SHARE, RANK_SHARE = 0.1, 0.6, 0.3
+SHORTEST_FRAME = 1 / 300  # seconds
+
+# A ring of the latest boxes: their scores, and in per cent how well each fitted its trail and doubled another.
+CENSUS = np.dtype(
+    [
+        ("scores", "f8", MEMORY),
+        ("fits", "i4", MEMORY),
+        ("doubles", "i4", MEMORY),
+        ("count", "i8"),
+        ("level", "f8"),
+        ("floor", "f8"),
+    ]
+)
+
+
+@compiled
+def write(marks: np.ndarray, census: Record, scores: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Enters the scores in the census. Returns (N,) strengths from 0 to 1, which blend a score's level and its rank."""
+    recent = census.scores
+    for i in range(len(scores)):
+        recent[census.count % MEMORY] = scores[i]
+        census.floor = min(census.floor + FLOOR_RISE, levels[i]) if census.count else levels[i]
+        census.count += 1
+        census.level += (levels[i] - census.level) / min(census.count, MEMORY)
+    count, strengths = min(census.count, MEMORY), np.empty(len(scores))
+    for i in range(len(scores)):
+        mark, score, level = marks[i], scores[i], levels[i]
+        below = above = 0
+        for k in range(count):
+            below += recent[k] < score
+            above += recent[k] > score
+        rank = (below + count - above) / (2 * count)
+        strengths[i] = LEAST_STRENGTH + LEVEL_SHARE * level + RANK_SHARE * rank
+        mark.level, mark.log_level, mark.log_headroom = level, np.log(level + 0.02), np.log(1.001 - level)
+        mark.rank, mark.log_rank = rank, np.log(rank + 0.01)
+        mark.ties = 1 - (below + above) / count
+        mark.mean_level, mark.lowest_level = census.level, census.floor
+    return strengths
+
+
+@compiled
+def write_habits(
+    marks: np.ndarray,
+    census: Record,
+    scene: Record,
+    scores: np.ndarray,
+    fits: np.ndarray,
+    doubles: np.ndarray,
+    dt: float,
+) -> None:
+    """Enters in the census how the boxes have fared."""
+    count, recent, past_fits, past_doubles = min(census.count, MEMORY), census.scores, census.fits, census.doubles
+    for i in range(len(scores)):
+        slot = (census.count - len(scores) + i) % MEMORY
+        past_fits[slot], past_doubles[slot] = PERCENT * fits[i], PERCENT * doubles[i]
+    all_fits = all_doubles = 0
+    for k in range(count):
+        all_fits += past_fits[k]
+        all_doubles += past_doubles[k]
+    for i in range(len(scores)):
+        mark, score = marks[i], scores[i]
+        weaker = fit = double = 0
+        for k in range(count):
+            counts = recent[k] <= score
+            weaker += counts
+            fit += counts * past_fits[k]
+            double += counts * past_doubles[k]
+        mark.weaker_fit, mark.weaker_doubling = fit / (PERCENT * weaker), double / (PERCENT * weaker)
+        mark.mean_fit, mark.mean_doubling = all_fits / (PERCENT * count), all_doubles / (PERCENT * count)
+        for k, axis in enumerate((0, 2, 3)):
+            mark.log_jitter[k] = np.log(scene.noise[axis])
+        mark.log_agility = np.log(scene.agility)
+        mark.log_frame_time = np.log(dt + SHORTEST_FRAME)
