@@ -7,12 +7,12 @@ import argparse
 import time
 from pathlib import Path
 
-from stpp_jax import pipeline, runtime
+from stpp_jax import offline, runtime
 from stpp_jax.commands import cli
 from stpp_jax.point_process.passes import rate
 from stpp_jax.settings import Settings
 from stpp_jax.training.crossval import SCORED, shows
-from stpp_jax.training.material import read_examples, with_scenery
+from stpp_jax.training.examples import read_examples, with_scenery
 from stpp_jax.training.run import train
 from stpp_jax.training.validation import box_verdicts, cell_verdicts, precision_of
 from tracking.metrics.benchmark import figures, tally
@@ -53,7 +53,7 @@ def tracking_figures(model, examples, filter):
     for linker, columns in (("density_peaks", ("MOTA", "MOTP", "MT%", "ML%", "HOTA")), ("softassign", ("MOTA",))):
         found = figures(
             [
-                tally(pipeline.track(model.changed(linker=linker), e.detections, e.video, filter), e.truth)
+                tally(offline.track_table(model.changed(linker=linker), e.detections, e.video, filter), e.truth)
                 for e in examples
             ]
         )

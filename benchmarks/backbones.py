@@ -16,7 +16,7 @@ from stpp_jax.settings import Settings
 from stpp_jax.training.crossval import SCORED, shows
 from stpp_jax.training.look_task import Triplets, crops_of, look_task
 from stpp_jax.training.loop import fit
-from stpp_jax.training.material import read_examples
+from stpp_jax.training.examples import read_examples
 from stpp_jax.vision.backbones import IMAGENET_MEAN, IMAGENET_SPREAD, Backbone
 from stpp_jax.vision.imagenet import REPOSITORIES, imagenet_weights
 from stpp_jax.vision.networks import PERSON, SecondLook, describe, project

@@ -12,13 +12,13 @@ import numpy as np
 import peers
 from accuracy import unseen_by
 
-from stpp_jax import Tracker, pipeline, runtime
+from stpp_jax import Tracker, offline, runtime
 from stpp_jax.checkpoints import store
 from stpp_jax.cues.integrator import read_cues
-from stpp_jax.online import play, track_online
+from stpp_jax.tracker import play, track_online
 from stpp_jax.training.cue_tasks import verdict_of
 from stpp_jax.training.encounters import cases_of
-from stpp_jax.training.material import Scene
+from stpp_jax.training.examples import Scene
 from stpp_jax.vision.crops import crops
 from stpp_jax.vision.eyes import Eyes
 from stpp_jax.vision.survey import survey
@@ -96,7 +96,7 @@ def peer_rows(model, sequence, seen):
 
 def variants(model, sequence, seen, groups):
     if "uses" in groups:
-        yield "offline, boxes", pipeline.track(model, sequence.detections, sequence.video)
+        yield "offline, boxes", offline.track_table(model, sequence.detections, sequence.video)
         yield from ((f"offline, {name}", offline(model.changed(**o), seen)) for name, o in USES.items())
     if "cues" in groups:
         yield "online, boxes", track_online(model, sequence.detections, sequence.video)

@@ -16,6 +16,7 @@ from tracking.association.redetection import SEARCHES_PER_SECOND
 from tracking.cadence import at_own_pace
 from tracking.geometry.camera import with_camera_path
 from tracking.io.footage import Pictures
+from tracking.linking.appearance import whiten
 from tracking.linking.levels import link
 from tracking.linking.paper_trackers import baseline_tracker, density_peak_tracker
 from tracking.polish.sweeps import with_sightings
@@ -175,8 +176,7 @@ def track_window(
         return _track_as_the_paper(model, detections, video)
     from stpp_jax.networks.linking import link_chances, polish
 
-    detections = step.associate(model, state, detections, video)
-    video = with_camera_path(video, detections)
+    detections, video = associate_window(model, state, detections, video)
     tracks = link(detections, video, functools.partial(link_chances, model), settings.linking)
     if keyframes:
         from stpp_jax.vision.second_look import keyframe_verifiers
@@ -184,6 +184,13 @@ def track_window(
         verifiers = keyframe_verifiers(model, state["verdicts"], video, keyframes)
         tracks = with_sightings(tracks, video, verifiers, settings.association)
     return polish(model, tracks, detections, video)
+
+
+def associate_window(model: Model, state: State, detections: BoxTable, video: Video) -> tuple[BoxTable, Video]:
+    """Association, and what its tracks then show: the camera's path, and the metric of our embeddings."""
+    detections = step.associate(model, state, detections, video)
+    own_embeddings = detections.embeddings.size and not model.external_embeddings
+    return whiten(detections) if own_embeddings else detections, with_camera_path(video, detections)
 
 
 def _track_as_the_paper(model: Model, detections: BoxTable, video: Video) -> BoxTable:

@@ -13,6 +13,7 @@ from tracking.features.pairs import PAIRS, velocities
 from tracking.features.rivals import RIVALS, Contest
 from tracking.features.track_boxes import TRACK_BOXES
 from tracking.geometry.boxes import apply_offsets
+from tracking.linking.appearance import log_likelihood_ratios
 from tracking.linking.candidates import Candidates
 from tracking.linking.tracklets import Tracklets
 from tracking.polish.proposals import Proposals
@@ -27,19 +28,26 @@ class Evidence(NamedTuple):
     gaps: np.ndarray  # (P,) frames
     features: Features
     velocities: np.ndarray
+    log_ratios: np.ndarray  # (P,) that are added to the logits
 
 
 def link_chances(model: Model, candidates: Candidates) -> np.ndarray:
     """(P,): a pair is scored by its boxes, then amended by its appearance, and then by its rivals."""
-    names = model.features("pairs") + model.features("second_links") * model.links_by_appearance
-    return chance(score(model, "rivals", rival_inputs(model, gather_evidence(candidates, names)))[:, 0])
+    names = model.features("pairs")
+    if model.external_embeddings and candidates.tracklets.table.embeddings.size:
+        # No network knows how good the user's are, so the video must say.
+        ratios = log_likelihood_ratios(candidates.tracklets, candidates.pairs)
+        evidence = gather_evidence(candidates, names)._replace(log_ratios=ratios)
+    else:
+        evidence = gather_evidence(candidates, names + model.features("second_links") * model.links_by_appearance)
+    return chance(score(model, "rivals", rival_inputs(model, evidence))[:, 0])
 
 
 def gather_evidence(candidates: Candidates, names: tuple[str, ...]) -> Evidence:
     features = PAIRS.compute(names, candidates)
     if "whitened" in candidates.tracklets.table:
         features |= LIKENESS.compute(names, candidates)
-    return Evidence(candidates.pairs, candidates.gaps, features, velocities(candidates))
+    return Evidence(candidates.pairs, candidates.gaps, features, velocities(candidates), np.zeros(len(candidates.gaps)))
 
 
 def pair_inputs(evidence: Evidence) -> Inputs:
@@ -55,6 +63,7 @@ def rival_inputs(model: Model, evidence: Evidence) -> Inputs:
     hidden, logits = score(model, "pairs", pair_inputs(evidence), with_hidden=True)
     if "second_links" in model.weights and not evidence.features.keys().isdisjoint(LIKENESS):
         logits = score(model, "second_links", appearance_inputs(evidence, logits))
+    logits = logits + evidence.log_ratios[:, None]
     contest = Contest(evidence.pairs, evidence.gaps, logits[:, 0])
     features = {"pair_logit": logits[:, 0]} | RIVALS.compute(model.features("rivals") or RIVALS, contest)
     features |= dict(zip(hidden_names(hidden.shape[1]), hidden.T, strict=True))

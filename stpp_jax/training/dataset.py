@@ -12,7 +12,7 @@ import numpy as np
 from stpp_jax import step
 from stpp_jax.checkpoints.model import Model
 from stpp_jax.networks.linking import Evidence, gather_evidence, link_chances
-from stpp_jax.offline import encode_windows
+from stpp_jax.offline import associate_window, encode_windows
 from stpp_jax.point_process.ratings import apply_ratings
 from stpp_jax.training.augment import EXCERPT_FRAMES, augment, excerpt_in_time
 from stpp_jax.training.examples import Example, people_in_view
@@ -22,7 +22,6 @@ from tracking.errors import InputError
 from tracking.features.likeness import LIKENESS
 from tracking.features.marks import mark
 from tracking.features.pairs import PAIRS
-from tracking.geometry.camera import with_camera_path
 from tracking.linking.candidates import Candidates
 from tracking.linking.levels import link
 from tracking.metrics.matching import counted, match
@@ -96,8 +95,8 @@ class Dataset:
 
     def _associate(self, example: Example) -> Example:
         state = step.new_state(self.model, example.video)
-        detections = step.associate(self.model, state, example.detections, example.video)
-        return example._replace(detections=detections, video=with_camera_path(example.video, detections))
+        detections, video = associate_window(self.model, state, example.detections, example.video)
+        return example._replace(detections=detections, video=video)
 
     @functools.cached_property
     def links(self) -> list[LabelledLinks]:

@@ -77,7 +77,7 @@ def in_pieces(loss: Loss, count: int) -> Loss:
     """
 
     def forward(params: Params, carry: Carry, batch: Batch) -> tuple[tuple[jax.Array, Carry], Params]:
-        pieces = jax.tree.map(lambda x: x.reshape(-1, count, *x.shape[1:]).swapaxes(0, 1), (carry, batch))
+        pieces = jax.tree.map(lambda x: x.reshape(len(x) // count, count, *x.shape[1:]).swapaxes(0, 1), (carry, batch))
         (values, carry), gradients = jax.lax.map(lambda x: jax.value_and_grad(loss, has_aux=True)(params, *x), pieces)
         carry = jax.tree.map(lambda x: x.swapaxes(0, 1).reshape(-1, *x.shape[2:]), carry)
         return (values.mean(), carry), jax.tree.map(lambda x: x.mean(axis=0), gradients)

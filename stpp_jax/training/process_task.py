@@ -102,9 +102,8 @@ def event_maps(boxes: jax.Array, labels: Labels, settings: ProcessSettings) -> t
 
 def _frames(clips: Clip, model: Model) -> Frame:
     """What needs no state is worked out for all frames at once, outside the scan."""
-    embedding, prior = embed_marks(
-        model.architectures.get("marks"), model.weights.get("marks"), clips.marks, clips.noise
-    )
+    architecture, params = model.architectures.get("marks"), model.weights.get("marks")
+    embedding, prior = embed_marks(architecture, params, clips.marks, clips.noise)
     return Frame(clips.boxes, embedding, prior, clips.dt, image_features=clips.image_features)
 
 

@@ -80,7 +80,7 @@ def test_a_full_disk_in_training_leaves_the_last_checkpoint(stpp, tmp_path, writ
     options = [f"--{name}={value}" for name, value in (tiny | {"linker": "density_peaks", "streams": "none"}).items()]
     train = "train", f"--data_dir={write_scene(tmp_path / 'a')}", f"--output_dir={tmp_path / 'run'}", *options
     assert stpp(*train).returncode == 0
-    kept = [tmp_path / "run/checkpoint.json", *(path for path in tmp_path.glob("run/weights-*/**/*") if path.is_file())]
+    kept = [tmp_path / "run/checkpoint.json", *tmp_path.glob("run/weights-*")]
     before = [path.read_bytes() for path in kept]
     result = with_little_room(20_000, *train, "--redo=marks", "--seed=1")
     assert result.returncode == 1 and "File too large" in result.stderr.splitlines()[-1], result.stderr

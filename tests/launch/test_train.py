@@ -7,13 +7,14 @@ import jax
 import numpy as np
 import pytest
 
-from stpp_jax import pipeline
+from stpp_jax import offline
 from stpp_jax.checkpoints import store
 from stpp_jax.settings import Settings
 from stpp_jax.training.crossval import crossval
-from stpp_jax.training.material import read_examples
+from stpp_jax.training.examples import read_examples
 from stpp_jax.training.run import train
 from tracking.errors import InputError
+from tracking.features.marks import MARKS
 
 CONFIGS = Path(__file__).parents[2] / "launch/configs"
 
@@ -93,6 +94,25 @@ def test_fine_tuning_starts_from_the_weights_and_inherits_their_sequences(root, 
         train(examples, settings.changed(seed=1), tmp_path, start=reference)
 
 
+def test_a_new_feature_is_read_by_new_runs_alone(root, options, scene, tmp_path, monkeypatch):
+    examples, settings = read_examples([root / "MOT17/train"]), Settings().changed(**options | {"streams": "none"})
+    older = train(examples, settings, tmp_path)
+    before = offline.track_table(older, scene[0].detections, scene[0].video)
+
+    monkeypatch.setitem(MARKS, "left_edge", lambda detections: detections.boxes[:, 0])
+    after = offline.track_table(store.load(tmp_path), scene[0].detections, scene[0].video)
+    np.testing.assert_equal(vars(after), vars(before))
+    with pytest.raises(InputError, match="trained on other features: pass --redo=marks"):
+        train(examples, settings, tmp_path)
+    assert "left_edge" not in train(examples, settings, tmp_path / "tuned", start=older).features("marks")
+
+    newer = train(examples, settings, tmp_path, redo="marks").architectures["marks"]
+    assert newer.features[-1] == "left_edge" and 200 < newer.centres[-1] < 900 and newer.scales[-1] > 100
+    monkeypatch.delitem(MARKS, "left_edge")
+    with pytest.raises(InputError, match="reads the feature left_edge"):
+        offline.track_table(store.load(tmp_path), scene[0].detections, scene[0].video)
+
+
 def test_the_papers_flagfile_trains_and_tracks_at_a_small_size(stpp, root, scene, tmp_path):
     small = [
         "--channels=4",
@@ -112,7 +132,7 @@ def test_the_papers_flagfile_trains_and_tracks_at_a_small_size(stpp, root, scene
     assert 0 < json.loads((tmp_path / "progress/process/metrics.jsonl").read_text())["validation_ap"] < 1
     model = store.load(tmp_path)
     assert list(model.weights) == ["process"]
-    assert len(pipeline.track(model, scene[0].detections, scene[0].video))
+    assert len(offline.track_table(model, scene[0].detections, scene[0].video))
 
 
 def test_crossval_holds_a_video_out_under_every_detector(root, tiny, tmp_path):

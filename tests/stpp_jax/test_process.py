@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import correlate
 
 from stpp_jax.point_process import grid
-from stpp_jax.point_process.convlstm import Memory, convlstm_step, convolve
+from stpp_jax.point_process.convlstm import convlstm_step, convolve
 from stpp_jax.point_process.likelihood import (
     ACTIVATIONS,
     event_probability,
@@ -13,7 +13,7 @@ from stpp_jax.point_process.likelihood import (
     map_loss,
     paper_log_likelihood,
 )
-from stpp_jax.point_process.network import Frame, PointProcess, Told, first_state, scan_frames
+from stpp_jax.point_process.network import Frame, PointProcess, TeacherForcing, first_state, scan_frames
 from stpp_jax.settings import ProcessSettings
 
 SMALL = {"grid_height": 4, "grid_width": 6, "channels": 4}
@@ -53,9 +53,9 @@ def test_the_cell_is_the_plain_numpy_one():
     gates = np.concatenate([correlate(stacked, kernel[..., k], "valid") for k in range(8)], -1) + bias
     write, forget, show = np.split(1 / (1 + np.exp(-gates[..., :6])), 3, -1)
     new_cell = forget * cell + write * np.tanh(gates[..., 6:])
-    found = convlstm_step(jnp.array(kernel), bias, Memory(hidden[None], cell[None]), inputs[None])
-    assert np.asarray(found.cell[0]) == pytest.approx(new_cell, abs=1e-4)
-    assert np.asarray(found.hidden[0]) == pytest.approx(show * np.tanh(new_cell), abs=1e-4)
+    found = convlstm_step(jnp.array(kernel), bias, {"hidden": hidden[None], "cell": cell[None]}, inputs[None])
+    assert np.asarray(found["cell"][0]) == pytest.approx(new_cell, abs=1e-4)
+    assert np.asarray(found["hidden"][0]) == pytest.approx(show * np.tanh(new_cell), abs=1e-4)
 
 
 def test_the_convolutions_gradient_is_xlas_own():
@@ -112,9 +112,9 @@ def changed_frames(a, b):
 
 def test_a_frames_events_reach_only_later_intensities():
     process, params, state, frames = random_process()
-    calm = Told(np.zeros((6, 1, 3, 2), np.float32), np.ones((6, 1), bool))
+    calm = TeacherForcing(np.zeros((6, 1, 3, 2), np.float32), np.ones((6, 1), bool))
     stormy = calm._replace(events=calm.events + (np.arange(6) == 2)[:, None, None, None])
-    assert changed_frames(*(scan_frames(process, params, state, frames, told)[1] for told in (calm, stormy))) == [
+    assert changed_frames(*(scan_frames(process, params, state, frames, forcing)[1] for forcing in (calm, stormy))) == [
         3,
         4,
         5,
@@ -135,8 +135,8 @@ def test_the_event_stream_waits_for_an_event():
     step, silences, memories = jax.jit(process.apply), [], []
     for t in range(6):
         state = step(params, state, jax.tree.map(lambda x, t=t: x[t], frames))[0]
-        silences.append(float(state.silence[0]))
-        memories.append(float(state.events.hidden.sum()))
+        silences.append(float(state["silence"][0]))
+        memories.append(float(state["events"]["hidden"].sum()))
     assert silences == pytest.approx([0, 0.1, 0.2, 0.3, 0, 0.1])
     assert (np.diff(memories) != 0).tolist() == [False, False, False, True, False]
 

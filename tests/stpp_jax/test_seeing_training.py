@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from stpp_jax import pipeline
+from stpp_jax import offline
 from stpp_jax.checkpoints import store
+from stpp_jax.checkpoints.model import Model
 from stpp_jax.cues import kinds
 from stpp_jax.settings import PARTS, Settings
+from stpp_jax.training.examples import read_examples
 from stpp_jax.training.look_task import crops_of, look_task
 from stpp_jax.training.loop import fit
-from stpp_jax.training.material import read_examples
 from stpp_jax.training.run import train
 
 
@@ -36,10 +37,12 @@ def test_every_part_trains_with_frames_and_the_documented_cue(examples, tiny, tm
     model, filmed = store.load(tmp_path / "run"), examples[0]
     assert sorted(model.weights) == sorted(PARTS)
     assert sorted(model.weights["cues"]) == ["appearance", "interaction", "motion", "pace"]
-    assert differs(model.weights["integrator"]["cues"], model.weights["cues"])
+    untuned = store.load(tmp_path / "run/progress/cues/trained").weights["cues"]
+    assert differs(model.weights["cues"]["pace"]["cue"], untuned["pace"]["cue"])
+    assert list(model.weights["cues"]["pace"]) == ["cue"] and list(model.weights["integrator"]) == ["integrator"]
     assert "image_features" in model.weights["process"]["params"]
     for pictures in (filmed.frames.read, None):
-        assert len(pipeline.track(model.changed(keep_chance=0), filmed.detections, filmed.video, True, pictures))
+        assert len(offline.track_table(model.changed(keep_chance=0), filmed.detections, filmed.video, pictures))
     curves = EventAccumulator(str(tmp_path / "run/progress/look")).Reload()
     assert [event.step for event in curves.Scalars("loss")] == [5, 10]
 
@@ -48,7 +51,7 @@ def test_every_part_trains_with_frames_and_the_documented_cue(examples, tiny, tm
 def test_the_backbone_and_the_projection_learn_only_in_the_papers_form(examples, tiny, tmp_path, paper):
     form = {"tune_backbone": True, "comparison": "concatenate", "backbone_stages": 1} if paper else {}
     settings = Settings().changed(**tiny | form | {"look_steps": 3})
-    task = look_task([crops_of(examples[0], settings, tmp_path)], settings)
+    task = look_task([crops_of(examples[0], Model(settings), tmp_path)], Model(settings))
     trained = fit(task, settings.training, tmp_path / "run")
     changed = {name for name in trained if differs(trained[name], task.params[name])}
-    assert changed == {"head", "matcher"} | ({"backbone", "siamese"} if paper else set())
+    assert changed == {"head"} | ({"backbone", "siamese", "matcher"} if paper else set())

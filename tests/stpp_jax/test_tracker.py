@@ -1,12 +1,18 @@
+import copy
+import multiprocessing
+import pickle
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import supervision
 
-from stpp_jax import InputError, Tracker
-from stpp_jax.online import track_online
-from stpp_jax.point_process.live import LiveRater
-from stpp_jax.point_process.passes import rate
+from stpp_jax import InputError, Tracker, step
+from stpp_jax.point_process.ratings import apply_ratings
+from stpp_jax.tracker import track_online
 from tracking.metrics.benchmark import figures, tally
+from tracking.scores import calibrate
 
 SIZE = (960, 540)
 
@@ -120,6 +126,35 @@ def test_a_restored_tracker_carries_on(new, frames, tmp_path):
     assert same(play(Tracker.load(tmp_path / "camera"), range(50, 100)), play(tracker, range(50, 100)))
 
 
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda tracker: pickle.loads(pickle.dumps(tracker))])
+def test_a_copy_goes_its_own_way(new, frames, duplicate):
+    tracker = new()
+    for frame in frames[:50]:
+        tracker.update(frame)
+    twin = duplicate(tracker)
+    assert same(list(map(twin.update, frames[50:])), list(map(tracker.update, frames[50:])))
+
+
+def test_a_tracker_goes_to_a_worker_process(frames):
+    tracker = Tracker(SIZE, 25)
+    for frame in frames[:50]:
+        tracker.update(frame)
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert same([pool.apply(tracker.update, [frames[50]])], [tracker.update(frames[50])])
+
+
+def test_without_the_filter_jax_is_never_loaded():
+    script = "import sys, stpp_jax; stpp_jax.Tracker((9, 9), filter=False).update([[1, 1, 5, 5, 1]], embeddings=[[1]])"
+    assert subprocess.check_output([sys.executable, "-c", f"{script}; print('jax' in sys.modules)"]) == b"False\n"
+
+
+def test_the_fused_step_is_the_full_one(frames):
+    """Embeddings that say nothing take a frame through the full step."""
+    fused, full = (Tracker(SIZE, 25, filter=False) for _ in range(2))
+    for frame in frames:
+        np.testing.assert_allclose(fused.update(frame), full.update(frame, embeddings=np.zeros((len(frame), 1))))
+
+
 def test_a_file_that_is_no_tracker(tmp_path):
     (tmp_path / "junk").write_text("junk")
     with pytest.raises(InputError, match="not a tracker"):
@@ -158,6 +193,7 @@ def test_supervision_fields_are_kept(new):
         (lambda: Tracker(SIZE, 0, filter=False), "fps"),
         (lambda: Tracker((0, 5), filter=False), "image_size"),
         (lambda: Tracker(SIZE, filter=False, patients=3), "no setting called patients"),
+        (lambda: Tracker(SIZE, device="abacus"), "device 'abacus'"),
         (lambda: Tracker(SIZE, channels=64), "cannot be changed"),
         (lambda: Tracker(SIZE, filter=False).update(np.zeros((3, 4))), r"\(3, 4\)"),
         (lambda: Tracker(SIZE, filter=False).update(np.zeros((5000, 5))), "limit"),
@@ -185,14 +221,18 @@ def test_a_crowd_compiles_nothing_and_the_state_stays_small(new, tmp_path):
     assert sizes[2] < 1.2 * sizes[0]
 
 
-def test_live_ratings_are_those_of_the_forward_pass(shipped, scene):
+def test_stepping_equals_the_stages_on_the_whole_video(shipped, scene):
     _, video, table, *_ = scene[0]
-    rater = LiveRater(shipped, video, None)
-    live = [
-        rater.rate(table.boxes[rows], table.scores[rows], table.classes[rows], 1 / 25)
-        for rows in table.frame_slices(100)
-    ]
-    np.testing.assert_allclose(np.concatenate(live), rate(shipped.changed(backward=False), table, video), atol=1e-3)
+    table, state = table.replace(classes=np.arange(len(table)) % 7 // 6), step.new_state(shipped, video)
+    frames = [table.replace(frames=0 * table.frames)[rows] for rows in table.frame_slices(video.length)]
+    stepped = table.concatenate(step.step(shipped, state, frame, video._replace(length=1)) for frame in frames)
+
+    state = step.new_state(shipped, video)
+    rated = step.rate(shipped, state, calibrate(state["scores"], table), video)
+    whole = step.associate(shipped, state, apply_ratings(rated, shipped.settings.process), video)
+    assert (stepped.sources.tolist(), stepped.serials.tolist()) == (whole.sources.tolist(), whole.serials.tolist())
+    np.testing.assert_allclose(stepped.scores, whole.scores, atol=1e-4)
+    np.testing.assert_allclose(stepped.boxes, whole.boxes, atol=0.01)
 
 
 def test_online_mode_never_looks_ahead(shipped, scene):

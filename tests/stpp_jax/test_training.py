@@ -8,13 +8,12 @@ import optax
 import pytest
 
 from stpp_jax.checkpoints.model import Model
-from stpp_jax.marks.columns import MARK_COUNT
-from stpp_jax.point_process.network import Frame, PointProcess, Told, first_state, scan_frames
+from stpp_jax.point_process.network import Frame, PointProcess, TeacherForcing, first_state, scan_frames
 from stpp_jax.settings import Settings, TrainingSettings
 from stpp_jax.training.augment import augment
-from stpp_jax.training.examples import Example, Labels, label
+from stpp_jax.training.examples import Example, example_of
+from stpp_jax.training.labels import Labels, label_detections
 from stpp_jax.training.loop import Progress, Task, fit, learning_rate, train_step
-from stpp_jax.training.material import example_of
 from stpp_jax.training.process_task import Clips, process_task
 from tracking.errors import InputError
 from tracking.io.sequences import Sequence
@@ -26,32 +25,32 @@ PAPER = {"marks": "none", "rating": "ratio", "event_maps": 1, "label_share": 1.0
 def test_labels_worked_out_on_paper():
     truth = BoxTable.of([0, 0], [[0, 0, 10, 20], [100, 0, 110, 20]], scores=[1, 0], ids=[1, 2], classes=[1, 7])
     exact, double, stray, on_statue = [0, 0, 10, 20], [1, 0, 11, 20], [50, 0, 60, 20], [100, 0, 110, 20]
-    example = Example(
-        "x", Video(200, 50, 30, 1), BoxTable.of([0] * 4, [exact, double, stray, on_statue]), truth, np.ones(4, bool)
-    )
-    labels = label(example, "unmatched")
+    detections = BoxTable.of([0] * 4, [exact, double, stray, on_statue]).replace(confusing=np.ones(4, bool))
+    labels = label_detections(detections, truth, "unmatched")
     assert labels.events.tolist() == [[0, 1], [1, 0], [1, 0], [0, 0]]
     assert labels.weight.tolist() == [1, 1, 1, 0]
     assert labels.offsets[1] == pytest.approx([-1, 0, 0, 0])
-    assert label(example, "no_overlap").events[:, 0].tolist() == [0, 0, 1, 0]
+    assert label_detections(detections, truth, "no_overlap").events[:, 0].tolist() == [0, 0, 1, 0]
 
 
 def test_a_box_is_confusing_where_the_tracker_swaps_identities():
     xs = 2.0 * abs(np.arange(60) - 29.5)  # two people meet and turn back, which looks like a crossing
     boxes = np.stack([300 - xs, 300 + xs], axis=1).reshape(-1, 1) * [1, 0, 1, 0] + [0, 0, 40, 100]
     truth = BoxTable.of(np.arange(120) // 2, boxes, ids=np.arange(120) % 2, classes=1)
-    confusing = example_of(Sequence("x", Video(640, 480, 30, 60), BoxTable.of(truth.frames, boxes)), truth).confusing
+    confusing = example_of(
+        Sequence("x", Video(640, 480, 30, 60), BoxTable.of(truth.frames, boxes)), truth
+    ).detections.confusing
     assert confusing.sum() == 2
     assert (abs(truth.frames[confusing] - 30) < 6).all()
 
 
 def test_augmentation_keeps_detections_on_their_people(scene):
-    example, rng = Example(*scene[0][:3], scene[1], np.zeros(10_000, bool)), np.random.default_rng(0)
+    example, rng = Example(*scene[0][:3], scene[1]), np.random.default_rng(0)
     for _ in range(40):
         excerpt = augment(example, rng)
         frames = excerpt.detections.frames
         assert (np.diff(frames) >= 0).all() and frames[0] >= 0 and frames[-1] < excerpt.video.length
-        assert label(excerpt, "unmatched").events[:, 0].mean() < 0.5
+        assert label_detections(excerpt.detections, excerpt.truth, "unmatched").events[:, 0].mean() < 0.5
 
 
 def test_the_papers_schedule():
@@ -68,7 +67,7 @@ def self_exciting(rng, length):
     table = BoxTable.of(np.arange(length).repeat(6), np.tile(corners, (length, 1)))
     count = len(table)
     labels = Labels(np.outer(events[1:], [1, 0]), np.ones(count), np.zeros((count, 4)), np.zeros(count))
-    return Example("x", Video(3, 2, 30, length), table, table, np.zeros(count, bool)), labels, events
+    return Example("x", Video(3, 2, 30, length), table, table), labels, events
 
 
 def test_training_recovers_a_self_exciting_process(tmp_path):
@@ -77,16 +76,16 @@ def test_training_recovers_a_self_exciting_process(tmp_path):
         **PAPER, grid_height=2, grid_width=3, process_steps=400, batch_size=8, learning_rate=0.02, weight_decay=0.0
     )
     example, labels, _ = self_exciting(rng, 5000)
-    clips = Clips([example], [np.zeros((30_000, MARK_COUNT))], [labels], settings.training)
+    clips = Clips([example], [np.zeros((30_000, 0))], [labels], settings.training)
     params = fit(process_task(Model(settings, {}), clips), settings.training, tmp_path)
 
     example, labels, events = self_exciting(rng, 400)
     boxes, nothing = example.detections.boxes.reshape(400, 1, 6, 4) / [3, 2, 3, 2], np.zeros((400, 1, 6, 0))
-    frames, told = (
+    frames, forcing = (
         Frame(boxes, nothing, nothing, np.full((400, 1), 1 / 30)),
-        Told(labels.events.reshape(400, 1, 6, 2), np.ones((400, 1), bool)),
+        TeacherForcing(labels.events.reshape(400, 1, 6, 2), np.ones((400, 1), bool)),
     )
-    intensity = scan_frames(PointProcess(settings.process), params, first_state(settings.process, 1), frames, told)[
+    intensity = scan_frames(PointProcess(settings.process), params, first_state(settings.process, 1), frames, forcing)[
         1
     ].intensity
     assert abs(np.reshape(intensity, (400, 6)) - (0.1 + 0.6 * events[:-1])).mean() < 0.05
@@ -120,9 +119,7 @@ def test_a_loss_that_is_not_finite_is_never_saved_and_the_run_resumes(tmp_path):
 def test_the_step_runs_under_pmap(bfloat16):
     settings = Settings().changed(**PAPER, grid_height=2, grid_width=3, batch_size=2, bfloat16=bfloat16)
     example, labels, _ = self_exciting(np.random.default_rng(0), 100)
-    task = process_task(
-        Model(settings, {}), Clips([example], [np.zeros((600, MARK_COUNT))], [labels], settings.training)
-    )
+    task = process_task(Model(settings, {}), Clips([example], [np.zeros((600, 0))], [labels], settings.training))
     optimiser = optax.sgd(0.1)
     arguments = Progress(task.params, optimiser.init(task.params), task.carry), task.batch(0)
     step = functools.partial(train_step, task.loss, optimiser)

@@ -1,20 +1,22 @@
+import pickle
+
 import jax
 import numpy as np
 import pytest
 
 import stpp_jax
-from stpp_jax import Tracker, pipeline
-from stpp_jax.online import track_online
+from stpp_jax import Tracker, offline
 from stpp_jax.point_process import grid
-from stpp_jax.point_process.passes import unit_moves
+from stpp_jax.point_process.passes import unit_warps
+from stpp_jax.tracker import track_online
 from stpp_jax.vision import imagenet
 from stpp_jax.vision.backbones import Backbone
-from stpp_jax.vision.standards import LOOKED, Standards
-from stpp_jax.vision.survey import survey
+from stpp_jax.vision.verdicts import learn, standardised
 from tracking import windows
 from tracking.errors import InputError
 from tracking.io import drawing
 from tracking.metrics.benchmark import figures, tally
+from tracking.scores import calibrate, new_history
 from tracking.table import BoxTable, Video
 
 
@@ -49,7 +51,8 @@ def test_the_other_backbones_have_their_published_sizes(name, channels, weights)
 
 def test_a_folder_with_the_wrong_weights_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv(imagenet.FOLDER_VARIABLE, str(tmp_path))
-    (tmp_path / imagenet.FILE).write_text("<html>")
+    genuine = imagenet._from_hub(imagenet.RELEASES["resnet18"]).read_bytes()
+    (tmp_path / imagenet.FILE).write_bytes(genuine[:-1] + bytes([genuine[-1] ^ 1]))
     with pytest.raises(InputError, match="damaged, or is not"):
         imagenet.imagenet_weights(Backbone("resnet18", 2))
 
@@ -57,25 +60,24 @@ def test_a_folder_with_the_wrong_weights_is_named(tmp_path, monkeypatch):
 def test_the_processs_memory_moves_with_the_camera():
     maps = np.zeros((1, 4, 8, 1), np.float32)
     maps[0, 1, 2] = 1
-    carried = grid.carry(maps, unit_moves(np.array([[1, 150 + 100j]]), 800, 400))[0, ..., 0]
+    carried = grid.carry(maps, unit_warps(np.array([[1, 150 + 100j]]), 800, 400))[0, ..., 0]
     np.testing.assert_allclose(carried[2, 3:5], 0.5, atol=1e-6)
     assert carried.sum() == pytest.approx(1)
 
 
 def test_verdicts_are_held_against_their_own_class():
-    rng, classes, standards = np.random.default_rng(0), np.arange(2000) % 2, Standards()
+    rng, classes, moments = np.random.default_rng(0), np.arange(2000) % 2, {}
     verdicts = rng.normal(size=(2000, 7)) - 5 * classes[:, None]
-    verdicts[0] = 0
-    standards.learn(verdicts, np.ones(2000), classes)
-    standard = standards.apply(verdicts, classes)
-    assert abs(standard[1::2, :7].mean(axis=0)).max() < 0.1
-    assert not standard[0].any() and standard[1:, LOOKED].all()
+    verdicts[:200] = 0  # these were not looked at
+    table = BoxTable.of(0 * classes, np.ones((2000, 4)), classes=classes).replace(verdicts=verdicts)
+    learn(moments, table, np.ones(2000))
+    assert abs(standardised(moments, verdicts, classes)[0][201::2].mean(axis=0)).max() < 0.1
 
 
-@pytest.mark.parametrize("track", [pipeline.track, track_online])
+@pytest.mark.parametrize("track", [offline.track_table, track_online])
 def test_tracking_with_frames(shipped, filmed, track):
     video, table, truth, pictures = filmed
-    tracks = track(shipped, table, video, True, pictures)
+    tracks = track(shipped, table, video, pictures)
     assert len(set(zip(tracks.frames, tracks.ids, strict=True))) == len(tracks)
     assert figures([tally(tracks, truth)])["IDF1"] > 75
     assert not np.array_equal(tracks.boxes, track(shipped, table, video).boxes)
@@ -84,10 +86,13 @@ def test_tracking_with_frames(shipped, filmed, track):
 def test_windows_see_what_one_pass_sees(shipped, filmed):
     video, table, _, pictures = filmed
     parts = [windows.Window(0, 0, 20, 30), windows.Window(10, 20, 50, 50)]
-    whole = next(survey(shipped, table, video, pictures(range(50)), [windows.Window(0, 0, 50, 50)]))
-    later = list(survey(shipped, table, video, pictures(windows.frames_in(parts)), parts))[1]
-    np.testing.assert_array_equal(later.looks, whole.looks[table.frames >= 10])
-    assert [frame + 10 for frame in later.keyframes] == [frame for frame in whole.keyframes if frame >= 10]
+    table = calibrate(new_history(), table)
+    ((whole, _, all_keyframes),) = offline.encode_windows(
+        shipped, table, video, pictures, [windows.Window(0, 0, 50, 50)]
+    )
+    _, (later, _, keyframes) = offline.encode_windows(shipped, table, video, pictures, parts)
+    np.testing.assert_array_equal(later.embeddings, whole.embeddings[table.frames >= 10])
+    assert [frame + 10 for frame in keyframes] == [frame for frame in all_keyframes if frame >= 10]
 
 
 def test_appearance_tells_who_has_come_back():
@@ -119,10 +124,23 @@ def test_a_restored_tracker_sees_as_before(filmed, tmp_path, options):
     tracker.update(rows[table.frames == 0])
     play(tracker, range(1, 20))
     tracker.save(tmp_path / "state")
-    np.testing.assert_array_equal(play(Tracker.load(tmp_path / "state"), range(20, 35)), play(tracker, range(20, 35)))
+    others = Tracker.load(tmp_path / "state"), pickle.loads(pickle.dumps(tracker))
+    expected = play(tracker, range(20, 35))
+    for other in others:
+        np.testing.assert_array_equal(play(other, range(20, 35)), expected)
 
 
-def test_a_checkpoint_without_eyes_says_so_and_bad_pictures_are_named():
+def test_a_users_embeddings_take_the_place_of_ours(filmed):
+    video, table, _, pictures = filmed
+    frames = [np.column_stack([table.boxes, table.scores])[rows] for rows in table.frame_slices(10)]
+    embeddings, tracker = [np.ones((len(frame), 3)) for frame in frames], Tracker(video[:2], video.fps)
+    for number, picture in enumerate(pictures(range(10))):
+        live = tracker.update(frames[number], picture, embeddings=embeddings[number] if number % 3 == 2 else None)
+    whole = stpp_jax.track(frames, video[:2], video.fps, frames=pictures(range(10)), embeddings=embeddings)
+    assert set(live[:, 7]) & set(whole[-1][:, 7])
+
+
+def test_a_checkpoint_that_cannot_see_says_so_and_bad_pictures_are_named():
     picture = np.zeros((48, 64, 3), np.uint8)
     with pytest.warns(UserWarning, match="frames are ignored"):
         assert len(Tracker((64, 48), checkpoint="none").update([[1, 1, 9, 9, 1]], picture)) == 1
@@ -130,5 +148,7 @@ def test_a_checkpoint_without_eyes_says_so_and_bad_pictures_are_named():
         Tracker((64, 48), filter=False).update(None, picture.swapaxes(0, 1))
     with pytest.raises(InputError, match="no picture for frame 3"):
         stpp_jax.track([[[1, 1, 9, 9, 1]]] * 3, (64, 48), frames=[picture] * 2)
+    with pytest.raises(InputError, match="more pictures than that"):
+        stpp_jax.track([[[1, 1, 9, 9, 1]]] * 3, (64, 48), frames=[picture] * 4)
     with pytest.raises(InputError, match="cue smell"):
         Tracker((64, 48), cues="smell")

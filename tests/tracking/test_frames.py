@@ -1,18 +1,18 @@
+import av
 import cv2
 import numpy as np
 import pytest
 
-from stpp_jax.vision.attention import Attention
-from stpp_jax.vision.crops import crops
-from tracking.association.core import Associator, Frame
-from tracking.association.sightings import Seen, Spotter
+from stpp_jax.vision.crops import crops, take_turns
+from tracking.association.redetection import redetect
+from tracking.association.sequence import Cues, associate
+from tracking.association.state import new_state, tracks_of
 from tracking.cadence import Cadence
 from tracking.errors import InputError
-from tracking.geometry.camera import camera_path, in_view, steadied
-from tracking.geometry.flow import CameraWatcher
-from tracking.io.footage import Frames
+from tracking.geometry.camera import in_view, steadied, with_camera_path
+from tracking.geometry.flow import find_warp
+from tracking.io.footage import Frames, describe_footage
 from tracking.io.videos import write_video
-from tracking.linking.tracklets import Tracklets
 from tracking.settings import AssociationSettings
 from tracking.table import BoxTable, Video
 
@@ -62,6 +62,27 @@ def test_a_bad_video_is_named(tmp_path):
         list(Frames(path, VIDEO).read())
 
 
+@pytest.mark.parametrize(("angle", "skipped"), [(0, 0), (90, 0), (-90, 0), (180, 3)])
+def test_a_video_is_read_as_opencv_shows_it(tmp_path, angle, skipped):
+    """Phones note a rotation, and a trim that does not encode again keeps packets that are not shown."""
+    pictures = [np.full((48, 64, 3), 20 * k, "u1") for k in range(8)]
+    for picture in pictures:
+        picture[:16, :16] = (255, 0, 0)
+    write_video(tmp_path / "whole.mp4", pictures, (64, 48), 10)
+    with av.open(tmp_path / "whole.mp4") as given, av.open(path := tmp_path / "a.mp4", "w") as made:
+        stream = made.add_stream_from_template(given.streams.video[0])
+        stream.set_display_rotation(angle)
+        for packet in (packet for packet in given.demux() if packet.size):
+            shift = round(skipped / 10 / packet.time_base)
+            packet.pts, packet.dts, packet.stream = packet.pts - shift, packet.dts - shift, stream
+            made.mux(packet)
+    capture = cv2.VideoCapture(str(path))
+    shown = np.array([capture.read()[1] for _ in range(8 - skipped)], int)
+    video = describe_footage(path)
+    assert (video.length, video.height, video.fps) == (8 - skipped, 64 if angle % 180 else 48, 10)
+    assert abs(np.array(list(Frames(path, video).read())) - shown).mean() < 2
+
+
 @pytest.mark.parametrize("scale", [0.5, 1, 4])
 def test_a_crop_has_its_box_in_the_middle(scale):
     picture, box = np.zeros((600, 300, 3), np.uint8), (scale * np.array([20, 20, 40, 84])).astype(int)
@@ -73,12 +94,12 @@ def test_a_crop_has_its_box_in_the_middle(scale):
 
 @pytest.mark.parametrize("move", [(1, 0), (1, 9 - 4j), (1.02 + 0.01j, -6 + 3j)])
 def test_the_cameras_move_is_found_behind_a_large_object(move):
-    rng, (a, b), watcher = np.random.default_rng(0), map(complex, move), CameraWatcher()
+    rng, (a, b), state = np.random.default_rng(0), map(complex, move), {}
     scene = cv2.resize(rng.integers(256, size=(54, 96, 3), dtype="u1"), (960, 540), interpolation=cv2.INTER_CUBIC)
     later = cv2.warpAffine(scene, np.array([[a.real, -a.imag, b.real], [a.imag, a.real, b.imag]]), (960, 540))
     later[:, 220:820] = scene[:, 200:800]
-    watcher.step(scene, np.array([[180.0, 0, 840, 540]]))
-    found = watcher.step(later, np.empty((0, 4)))
+    find_warp(state, scene, np.array([[180.0, 0, 840, 540]]))
+    found = find_warp(state, later, np.empty((0, 4)))
     assert found @ [480 + 270j, 1] == pytest.approx(a * (480 + 270j) + b, abs=0.5)
     assert found[0] == pytest.approx(a, abs=0.002)
 
@@ -90,34 +111,34 @@ def test_moves_compose_reverse_and_steady_a_still_object():
     video, places = Video(640, 480, 30, 12, moves), [300 + 200j]
     for move in moves[1:]:
         places.append(move @ [places[-1], 1])
-    assert video.part(1, 12, 3).moves[2] @ [places[4], 1] == pytest.approx(places[7])
-    assert video.reversed().moves[5] @ [places[7], 1] == pytest.approx(places[6])
+    assert video.part(1, 12, 3).warps[2] @ [places[4], 1] == pytest.approx(places[7])
+    assert video.reversed().warps[5] @ [places[7], 1] == pytest.approx(places[6])
 
     centres = np.column_stack([np.real(places), np.imag(places)])
     table = BoxTable.of(range(12), np.hstack([centres - 20, centres + 20]), ids=0)
-    path = camera_path(Tracklets.of(table), video)
+    path = with_camera_path(video, table.replace(serials=table.ids)).camera_path
     points = steadied(table, path)
     assert np.ptp(points[:, :2], axis=0).max() < 0.5
     np.testing.assert_allclose(in_view(points, table.frames, path)[:, :2], centres)
 
 
 def test_a_crowd_takes_turns_within_the_budget():
-    attention, boxes = Attention(looks_per_second=90), BOX + np.outer(np.arange(9), [60, 0, 60, 0])
-    turns = np.array([attention.choose(boxes, np.ones(9), 1 / 30) for _ in range(6)])
+    state, frame = {}, BoxTable.of([0] * 9, BOX + np.outer(np.arange(9), [60, 0, 60, 0])).replace(levels=np.ones(9))
+    turns = np.array([take_turns(state, frame, looks_per_second=90, dt=1 / 30) for _ in range(6)])
     assert turns.sum(axis=1).tolist() == [3] * 6 and turns.sum(axis=0).tolist() == [2] * 9
 
 
 @pytest.mark.parametrize(("merit", "look", "found"), [(3, [1, 0], True), (-9, [1, 0], False), (3, [-1, 0], False)])
 def test_a_lost_track_is_sighted_only_if_it_is_there_and_looks_the_same(merit, look, found):
-    settings = AssociationSettings()
-    associator, spotter = Associator(settings, 30), Spotter(Video(640, 480, 30, 9), settings)
-    for count in [1] * 6 + [0]:
-        ones = np.ones(count)
-        frame = Frame(np.tile(BOX, (count, 1)), ones, ones, np.zeros(count, int), 1 / 30, np.outer(ones, [1, 0]))
-        spotter.gallery.update(associator.step(frame), frame)
-    sightings = spotter.spot(associator, lambda boxes, _: Seen(boxes + 6, np.array([merit]), np.array([look])))
-    assert len(sightings.tracks) == found and associator.count == 1
-    assert (associator.tracks["position"][0, 0] > 125.5) == found
+    state, video = new_state(AssociationSettings(), 30), Video(640, 480, 30, 7)
+    table = BoxTable.of(range(6), [BOX] * 6).replace(levels=np.ones(6), embeddings=np.outer(np.ones(6), [1, 0]))
+    associate(state, table, video, Cues())
+
+    def verify(sought):
+        return sought.replace(boxes=sought.boxes + 6, scores=np.array([merit]), embeddings=np.array([look]))
+
+    assert len(redetect(state, video, verify)) == found
+    assert (tracks_of(state)["position"][:, 0] > 125.5).tolist() == [found]
 
 
 def test_a_detector_that_skips_frames():

@@ -1,19 +1,19 @@
 import numpy as np
 import pytest
 
+from tracking.features.rivals import RIVALS, Contest
 from tracking.geometry.boxes import to_points
-from tracking.geometry.camera import camera_path
+from tracking.geometry.camera import with_camera_path
 from tracking.linking.density_peaks import density_peaks, local_density, nearest_denser
 from tracking.linking.kmeans import kmeans_tracklets
 from tracking.linking.paper_trackers import baseline_tracker, density_peak_tracker
-from tracking.linking.rivals import rival_features
 from tracking.linking.similarity import tracklet_similarity
 from tracking.linking.softassign import softassign
 from tracking.linking.successors import best_successors
 from tracking.linking.tracklets import Tracklets, fit_lines
 from tracking.metrics.benchmark import figures, tally
 from tracking.polish.timeline import interpolate, smooth
-from tracking.scores import calibrated
+from tracking.scores import calibrate, new_history
 from tracking.settings import AssociationSettings, LinkingSettings
 from tracking.table import BoxTable, Video
 
@@ -87,9 +87,12 @@ def test_lines_recover_the_speed():
 
 
 def test_a_rival_is_the_best_other_pair_of_the_same_tracklet():
-    features = rival_features(np.array([[0, 2], [0, 3], [1, 2]]), np.ones(3), np.array([4.0, 2.0, -1.0]))
-    assert (4 * features[:, 1]).tolist() == [2, 4, -8]
-    assert (4 * features[:, 7]).tolist() == [-1, -8, 4]
+    contest = Contest(np.array([[0, 2], [0, 3], [1, 2]]), np.ones(3), np.array([4.0, 2.0, -1.0]))
+    features = RIVALS.compute(["rival_logit_tail", "rival_logit_head", "of_another_catalogue"], contest)
+    assert {name: column.tolist() for name, column in features.items()} == {
+        "rival_logit_tail": [2, 4, -8],
+        "rival_logit_head": [-1, -8, 4],
+    }
 
 
 def test_kmeans_keeps_people_apart():
@@ -118,13 +121,13 @@ def test_the_camera_path_is_found_from_the_boxes(shake):
     steps = rng.normal(0, shake, (99, 2))
     path = np.vstack([[0, 0], np.cumsum(steps - steps.mean(axis=0), axis=0)])
     table = table.replace(boxes=table.boxes + np.tile(path[table.frames] + rng.normal(0, 0.5, (1000, 2)), 2))
-    found = camera_path(Tracklets.of(table), Video(640, 480, 30, 100))
+    found = with_camera_path(Video(640, 480, 30, 100), table.replace(serials=table.ids)).camera_path
     assert np.diff(found[:, 1]) == pytest.approx(np.diff(path @ [1, 1j]), abs=1.2)
 
 
 def test_the_papers_trackers_track_the_scene(scene):
     sequence, truth = scene
-    detections = calibrated(sequence.detections)
+    detections = sequence.detections.replace(scores=calibrate(new_history(), sequence.detections).levels)
     peaks = density_peak_tracker(detections, sequence.video, AssociationSettings(), LinkingSettings())
     baseline = baseline_tracker(detections, sequence.video, LinkingSettings())
     for tracks, least in ((peaks, 60), (baseline, 40)):

@@ -2,15 +2,15 @@ import motmetrics
 import numpy as np
 import pytest
 
-from tracking.association.core import Associator, Frame
-from tracking.association.histories import Histories
+from tracking.association.sequence import Cues, associate
+from tracking.association.state import new_state
 from tracking.errors import InputError
 from tracking.geometry.ground import Ground, feet
 from tracking.geometry.positions import ground_positions, on_the_ground
 from tracking.io.calibration import check_calibration, find_calibration, read_calibration
 from tracking.metrics.benchmark import figures, ground_tally
 from tracking.settings import AssociationSettings
-from tracking.table import BoxTable
+from tracking.table import BoxTable, Video
 
 # A level camera 2 m above the origin that looks along y, with a focal length of 1,000 pixels. The ground at (X, Y) is
 # at the pixel (320 + 1000 X / Y, 240 + 2000 / Y).
@@ -82,13 +82,15 @@ def test_smoothing_on_the_ground_undoes_the_noise_at_the_feet():
 
 @pytest.mark.parametrize(("ground", "step"), [(LEVEL, [0.5 / 1.7, 0]), (None, [50 / 170, 0])])
 def test_a_history_measures_steps_in_body_heights(ground, step):
-    associator, histories, one = Associator(AssociationSettings(), 5), Histories(0, ground), np.ones(1)
-    for x in (-1, -0.5, 0):
-        frame = Frame(standing([[x / 5 if x else 0.4, 10]]), one, one, np.zeros(1, int), 0.2)
-        boxes = histories.advance(frame)
-        if x:
-            histories.update(associator.step(frame), boxes, 0.2)
-    met = histories.encounters(np.array([[0, 0]]), boxes)
+    table, meetings = BoxTable.of(range(3), standing([[x, 10] for x in (-0.2, -0.1, 0.4)])), []
+
+    def note(meeting, tracks, pairs, gains):
+        meetings.append(meeting.encounters(np.zeros((len(tracks), 2), int)))
+        return np.zeros(len(pairs))
+
+    video = Video(640, 480, 5, 3, ground=ground)
+    associate(new_state(AssociationSettings(), 5), table.replace(levels=table.scores), video, Cues(learned=note))
+    met = meetings[-1]
     np.testing.assert_allclose(met.seconds[0], [0] * 5 + [0.2, 0.2], atol=1e-6)
     np.testing.assert_allclose(abs(met.steps[0, -1]), step, atol=0.005)
 

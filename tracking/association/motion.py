@@ -149,8 +149,6 @@ def follow_camera(tracks: np.ndarray, points: np.ndarray, scene: Record, dt: flo
         for track in tracks:
             track.position[k] += jolt
             track.velocity[k] += push
-        scene.camera_shift[k] = scene.camera_velocity[k] * dt + jolt
-        scene.camera_velocity[k] = scene.camera_velocity[k] * np.exp(-DAMPING * dt) + push
 
 
 @compiled

@@ -48,8 +48,6 @@ SCENE = np.dtype(
         ("noise", "f8", 4),  # the detector's variance on each axis
         ("agility", "f8"),  # the variance that a velocity gains in a second
         ("clock", "f8"),  # seconds since the first frame
-        ("camera_shift", "f8", 2),  # pixels in the last frame, beyond any warp from the pictures
-        ("camera_velocity", "f8", 2),
         ("count", "i8"),  # of the tracks
         ("births", "i8"),
         ("identities", "i8"),

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tracking.linking.appearance import whiten
 from tracking.linking.candidates import Candidates
 from tracking.linking.successors import best_successors
 from tracking.linking.tracklets import Tracklets
@@ -31,7 +30,6 @@ def link(detections: BoxTable, video: Video, judge: Judge, settings: LinkingSett
 def _cut(detections: BoxTable, video: Video, settings: LinkingSettings) -> Tracklets:
     """At gaps, at close calls, and where the point process expects confusion."""
     tracks = Tracklets.of(detections.replace(ids=detections.serials, link_chances=np.ones(len(detections))))
-    tracks = whiten(tracks) if detections.embeddings.size else tracks
     doubtful = (tracks.table.margins < settings.min_lead) | (tracks.table.confusion > settings.max_confusion)
     return tracks.cut(doubtful | (tracks.gaps > max(settings.cut_gap * video.fps, 1)))
 

@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 
 import stpp_jax
-from stpp_jax import pipeline
+from stpp_jax import offline
 from stpp_jax.checkpoints import store
+from stpp_jax.checkpoints.model import Model
+from stpp_jax.settings import PARTS
 from tracking import windows
 from tracking.errors import InputError
 from tracking.metrics.benchmark import figures, tally
@@ -21,7 +23,9 @@ def score(tracks, truth):
 
 def test_the_filter_helps_on_the_scene(shipped, scene):
     (_, video, table, *_), truth = scene
-    filtered, plain = (score(pipeline.track(shipped, table, video, filter), truth) for filter in (True, False))
+    filtered, plain = (
+        score(offline.track_table(shipped.using(filter=filter), table, video), truth) for filter in (True, False)
+    )
     assert filtered["MOTA"] > max(plain["MOTA"], 80)
     assert filtered["IDF1"] > 80
 
@@ -31,13 +35,13 @@ def test_the_filter_helps_on_the_scene(shipped, scene):
 )
 def test_the_variants_track_too(shipped, scene, options):
     (_, video, table, *_), truth = scene
-    assert score(pipeline.track(shipped.changed(**options), table, video), truth)["MOTA"] > 50
+    assert score(offline.track_table(shipped.changed(**options), table, video), truth)["MOTA"] > 50
 
 
 def test_the_units_of_scores_and_pixels_do_not_matter(shipped, scene):
     _, video, table, *_ = scene[0]
-    plain = pipeline.track(shipped, table, video)
-    scaled = pipeline.track(
+    plain = offline.track_table(shipped, table, video)
+    scaled = offline.track_table(
         shipped,
         table.replace(boxes=4 * table.boxes, scores=128 * table.scores),
         video._replace(width=3840, height=2160),
@@ -51,7 +55,7 @@ def test_the_units_of_scores_and_pixels_do_not_matter(shipped, scene):
 )
 def test_any_kind_of_score_will_do(shipped, scene, rescore):
     (_, video, table, *_), truth = scene
-    assert score(pipeline.track(shipped, table.replace(scores=rescore(table.scores)), video), truth)["MOTA"] > 65
+    assert score(offline.track_table(shipped, table.replace(scores=rescore(table.scores)), video), truth)["MOTA"] > 65
 
 
 @pytest.mark.parametrize("name", ["shipped", "none"])
@@ -65,7 +69,7 @@ def test_odd_sequences_give_sound_tracks(name):
             rng.normal(size=count),
         )
         for linker in ["softassign", model.settings.linking.linker]:
-            tracks = pipeline.track(model.changed(linker=linker), table, Video(640, 480, fps, length))
+            tracks = offline.track_table(model.changed(linker=linker), table, Video(640, 480, fps, length))
             assert len(set(zip(tracks.frames, tracks.ids, strict=True))) == len(tracks)
             assert (tracks.boxes[:, 2:] > tracks.boxes[:, :2]).all() and np.isfinite(tracks.boxes).all()
             assert set(tracks.frames) <= set(range(length))
@@ -74,19 +78,21 @@ def test_odd_sequences_give_sound_tracks(name):
 
 def test_identities_carry_across_windows(shipped, monkeypatch):
     (_, video, table, *_), truth = street_scene(seed=2, length=600)
-    whole = score(pipeline.track(shipped, table, video), truth)
+    whole = score(offline.track_table(shipped, table, video), truth)
     monkeypatch.setattr(windows, "WINDOW_BOXES", 100)
     monkeypatch.setattr(windows, "MARGIN_SECONDS", 3.0)
     monkeypatch.setattr(windows, "MARGINS_PER_WINDOW", 1)
     assert len(windows.windows_of(table, video)) > 4
-    assert score(pipeline.track(shipped, table, video), truth)["IDF1"] > whole["IDF1"] - 3
-    sources = pipeline.filter_detections(shipped, table, video).sources
+    assert score(offline.track_table(shipped, table, video), truth)["IDF1"] > whole["IDF1"] - 3
+    sources = offline.filter_table(shipped, table, video).sources
     assert len(set(sources)) == len(sources) > len(table) / 2
 
 
 def test_a_long_silence_takes_no_work(shipped):
     frames = [*range(30), *range(9_000_000, 9_000_030)]
-    tracks = pipeline.track(shipped, BoxTable.of(frames, [[100, 100, 150, 230]] * 60), Video(640, 480, 30, 10_000_000))
+    tracks = offline.track_table(
+        shipped, BoxTable.of(frames, [[100, 100, 150, 230]] * 60), Video(640, 480, 30, 10_000_000)
+    )
     assert tracks[tracks.sources >= 0].ids.tolist() == [1] * 30 + [2] * 30
 
 
@@ -111,21 +117,44 @@ def test_linking_respects_classes(agnostic, identities):
     assert rows[rows[:, 7] == 0, 6].tolist() == [0] * 30 + [1] * 30
 
 
+def changing_places(gap, size, noise):
+    """Two people stand apart, are hidden, and then stand in each other's place. Returns detections and embeddings."""
+    rng, detections, embeddings = np.random.default_rng(0), [], []
+    people = rng.normal(size=(2, size))
+    for frame in range(100 + gap):
+        x, count = np.array([380, 580] if frame < 50 else [580, 380]), 0 if 50 <= frame < 50 + gap else 2
+        detections.append(np.column_stack([x - 30, [300] * 2, x + 30, [460] * 2, [0.9] * 2])[:count])
+        embeddings.append((people + rng.normal(0, noise, people.shape))[:count])
+    return detections, embeddings
+
+
+@pytest.mark.parametrize(("gap", "size", "noise"), [(75, 512, 0.5), (125, 16, 0.2), (75, 4, 0)])
+@pytest.mark.parametrize("parts", [PARTS, PARTS[:5]], ids=["all", "trained without frames"])
+def test_a_users_embeddings_bridge_a_long_gap(shipped, parts, gap, size, noise):
+    detections, embeddings = changing_places(gap, size, noise)
+    model = Model(shipped.settings, {part: shipped.weights[part] for part in parts}, shipped.architectures)
+
+    def first_ones_identities(**arguments):
+        tracks = stpp_jax.track(detections, (960, 540), 25, checkpoint=model, **arguments)
+        return len({rows[rows[:, 7] == 0, 4].item() for rows in (tracks[0], tracks[-1])})
+
+    assert (first_ones_identities(), first_ones_identities(embeddings=embeddings)) == (2, 1)
+
+
 def test_a_checkpoint_comes_back_as_it_was(shipped, tmp_path):
     store.save(shipped.changed(patience=5.0), tmp_path)
     again = store.load(tmp_path)
-    assert (again.digest, again.sequences, again.settings.association.patience) == (
-        shipped.digest,
-        shipped.sequences,
-        5,
-    )
+    assert again.settings.association.patience == 5
+    assert (again.sequences, again.backbone) == (shipped.sequences, shipped.backbone)
+    assert again.architectures == shipped.architectures
+    np.testing.assert_equal(again.weights, shipped.weights)
 
 
 def test_wrong_checkpoints_are_named(tmp_path):
     with pytest.raises(InputError, match="not a checkpoint"):
         store.load(tmp_path)
     folder = shutil.copytree(store.SHIPPED, tmp_path / "copy")
-    for path in folder.glob("weights-*/**/d/*"):
+    for path in folder.glob("weights-*"):
         path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(InputError, match="damaged"):
         store.load(folder)
