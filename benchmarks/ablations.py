@@ -8,15 +8,17 @@ import time
 from pathlib import Path
 
 from stpp_jax import offline, runtime
+from stpp_jax.checkpoints.model import Model
 from stpp_jax.commands import cli
-from stpp_jax.point_process.passes import rate
+from stpp_jax.point_process.passes import predict
 from stpp_jax.settings import Settings
 from stpp_jax.training.crossval import SCORED, shows
-from stpp_jax.training.examples import read_examples, with_scenery
-from stpp_jax.training.run import train
+from stpp_jax.training.examples import read_examples
+from stpp_jax.training.run import train, with_image_features
 from stpp_jax.training.validation import box_verdicts, cell_verdicts, precision_of
 from tracking.metrics.benchmark import figures, tally
 from tracking.metrics.evaluation import format_table
+from tracking.scores import calibrate, new_history
 
 HELD_OUT = ["02", "10", "13"]
 PAPER = Path(__file__).parents[1] / "launch/configs/paper.cfg"
@@ -51,12 +53,8 @@ def paper_options():
 def tracking_figures(model, examples, filter):
     row = {}
     for linker, columns in (("density_peaks", ("MOTA", "MOTP", "MT%", "ML%", "HOTA")), ("softassign", ("MOTA",))):
-        found = figures(
-            [
-                tally(offline.track_table(model.changed(linker=linker), e.detections, e.video, filter), e.truth)
-                for e in examples
-            ]
-        )
+        variant = model.changed(linker=linker).using(filter=filter)
+        found = figures([tally(offline.track_table(variant, e.detections, e.video), e.truth) for e in examples])
         row |= {(f"baseline {name}" if linker == "softassign" else name): found[name] for name in columns}
     return row
 
@@ -68,7 +66,7 @@ def process_figures(model, examples):
     }
     start = time.perf_counter()
     for example in examples:
-        rate(model, example.detections, example.video)
+        predict(model, {}, calibrate(new_history(), example.detections), example.video)
     return row | {"frames/s": round(sum(e.video.length for e in examples) / (time.perf_counter() - start))}
 
 
@@ -82,7 +80,7 @@ def main():
     examples = [e for e in read_examples([args.data_root / SCORED], args.frames) if e.frames or not args.frames]
     paper, table = Settings().changed(**paper_options() | SCHEDULE), {}
     # Only the image stream reads the pictures here.
-    filmed = [with_scenery(example, paper)._replace(frames=None) for example in examples]
+    filmed = [with_image_features(example, Model(paper))._replace(frames=None) for example in examples]
     plain = [example._replace(frames=None) for example in examples]
     for name, options in (WITH_FRAMES if args.frames else VARIANTS).items():
         settings = paper.changed(**{"image_stream": False} | options)

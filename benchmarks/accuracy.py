@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 from peers import cython_bytetrack
 
-from stpp_jax import offline, runtime
+from stpp_jax import runtime
 from stpp_jax.checkpoints import store
+from stpp_jax.offline import filter_table, track_table
 from stpp_jax.tracker import track_online
 from tracking.io import mot
 from tracking.io.sequences import GROUND_TRUTH, find_sequences, read_sequence
@@ -30,41 +31,41 @@ def bytetrack(detections, video):
     found = [np.reshape(update(rows[frame]), (-1, 5)) for frame in detections.frame_slices(video.length)]
     frames, rows = np.repeat(np.arange(video.length), list(map(len, found))), np.concatenate(found)
     tracks = Tracklets.of(BoxTable.of(frames, rows[:, :4], ids=rows[:, 4])).lasting(5 / video.fps, video)
-    pieces = tracks.cut(np.diff(tracks.table.frames, prepend=0) > 30)
+    pieces = tracks.cut(tracks.gaps > 30)
     filled = interpolate(pieces)
     return filled.replace(ids=tracks.table.ids[pieces.first][filled.ids])
 
 
 def offline(**options):
-    return lambda model, boxes, video: offline.track_table(model.changed(**options), boxes, video)
+    return lambda model, boxes, video: track_table(model.changed(**options), boxes, video)
 
 
 def rescored(change):
-    return lambda model, boxes, video: offline.track_table(model, boxes.replace(scores=change(boxes.scores)), video)
+    return lambda model, boxes, video: track_table(model, boxes.replace(scores=change(boxes.scores)), video)
 
 
 def shrunk(model, boxes, video):
     small = video._replace(width=video.width // 4, height=video.height // 4)
-    tracks = offline.track_table(model, boxes.replace(boxes=boxes.boxes / 4), small)
+    tracks = track_table(model, boxes.replace(boxes=boxes.boxes / 4), small)
     return tracks.replace(boxes=4 * tracks.boxes)
 
 
 # Each row: its folder, the tracker, and the stride between the frames that are tracked and scored.
 ROWS = {
     "offline": (MOT17, offline(), 1),
-    "filter": (MOT17, lambda model, boxes, video: bytetrack(offline.filter_table(model, boxes, video), video), 1),
+    "filter": (MOT17, lambda model, boxes, video: bytetrack(filter_table(model, boxes, video), video), 1),
     "online": (MOT17, track_online, 1),
     "update": (MOT17, lambda model, boxes, video: track_online(model.changed(coast=0), boxes, video), 1),
     "update_nofilter": (
         MOT17,
-        lambda model, boxes, video: track_online(model.changed(coast=0), boxes, video, False),
+        lambda model, boxes, video: track_online(model.changed(coast=0).using(filter=False), boxes, video),
         1,
     ),
     "yolox": (YOLOX, offline(), 1),
     "dancetrack": (DANCE, offline(), 1),
-    "nofilter": (MOT17, lambda model, boxes, video: offline.track_table(model, boxes, video, False), 1),
+    "nofilter": (MOT17, lambda model, boxes, video: track_table(model.using(filter=False), boxes, video), 1),
     "density_peaks": (MOT17, offline(linker="density_peaks"), 1),
-    "no_weights": (MOT17, lambda _, boxes, video: offline.track_table(store.load("none"), boxes, video), 1),
+    "no_weights": (MOT17, lambda _, boxes, video: track_table(store.load("none"), boxes, video), 1),
     "scores_0_to_140": (MOT17, rescored(lambda s: 140 * (s - s.min()) / np.ptp(s)), 1),
     "scores_margins": (MOT17, rescored(lambda s: 6 * s - 3), 1),
     "scores_binary": (MOT17, rescored(lambda s: 1.0 * (s > 0.5)), 1),

@@ -1,28 +1,27 @@
 """What the frames and the cues add. Each sequence that has frames is scored by a checkpoint that never saw it.
 
-The pictures are surveyed once, and every variant is given that survey.
+The pictures are encoded once, and every variant is given that encoding. Pair accuracy needs the cues' own heads, which
+are in a checkpoint's progress/.
 """
 
 import argparse
 import collections
-import itertools
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import peers
 from accuracy import unseen_by
 
-from stpp_jax import Tracker, offline, runtime
+from stpp_jax import offline, runtime, step
 from stpp_jax.checkpoints import store
 from stpp_jax.cues.integrator import read_cues
-from stpp_jax.tracker import play, track_online
+from stpp_jax.point_process.ratings import apply_ratings
+from stpp_jax.tracker import track_online
 from stpp_jax.training.cue_tasks import verdict_of
 from stpp_jax.training.encounters import cases_of
-from stpp_jax.training.examples import Scene
-from stpp_jax.vision.crops import crops
-from stpp_jax.vision.eyes import Eyes
-from stpp_jax.vision.survey import survey
-from stpp_jax.vision.watcher import Glimpse
+from stpp_jax.training.examples import Example
+from stpp_jax.vision.encoder import encode_boxes
 from tracking.geometry.ground import feet
 from tracking.geometry.positions import on_the_ground
 from tracking.io import mot
@@ -30,8 +29,8 @@ from tracking.io.calibration import find_calibration, read_calibration
 from tracking.io.sequences import GROUND_TRUTH, find_sequences, read_sequence, read_truth
 from tracking.metrics.benchmark import figures, ground_tally, tally
 from tracking.metrics.evaluation import format_table
+from tracking.scores import calibrate, new_history
 from tracking.table import BoxTable
-from tracking.threads import in_parallel
 from tracking.windows import Window
 
 CAMERA = {"second_look": False, "cues": "none", "sightings": False}
@@ -44,47 +43,42 @@ USES = {
 CUES = ("motion", "interaction", "appearance,motion", "appearance,motion,interaction")
 
 
-class Replay:
-    """Stands in for a live tracker's `Watcher`."""
-
-    def __init__(self, seen):
-        frames = zip(seen.video.moves, seen.detections.frame_slices(seen.video.length), strict=True)
-        self.glimpses = (Glimpse(move, None, seen.verdicts[rows], seen.looks[rows]) for move, rows in frames)
-
-    def prepare(self, *_):
-        return next(self.glimpses)
-
-    def glimpse(self, prepared):
-        return prepared
+def rated(model, encoded):
+    """The arguments of `offline.track_window`."""
+    detections, video, keyframes = encoded
+    state = step.new_state(model, video)
+    detections = apply_ratings(step.rate(model, state, detections, video, backward=True), model.settings.process)
+    return model, state, detections, video, keyframes if model.redetects else None
 
 
-def offline(model, seen):
-    clip = pipeline.seen_clip(model, seen)
-    return pipeline.track_clip(model, clip if model.settings.vision.sightings else clip._replace(looks=None))
+def online(model, sequence, encoded):
+    """The live tracker, with the stored encoding in place of its own."""
+    detections, video, _ = encoded
+    frames = zip(video.warps, detections.frame_slices(video.length), strict=True)
 
+    def replay(model, state, boxes, frame, picture):
+        warp, rows = next(frames)
+        boxes = boxes.replace(verdicts=detections.verdicts[rows], embeddings=detections.embeddings[rows])
+        return boxes, frame._replace(warps=warp[None])
 
-def online(model, seen, frames):
-    video = seen.video
-    tracker = Tracker(video[:2], video.fps, checkpoint=model, calibration=video.ground)
-    tracker._open_eyes()
-    tracker._sight.watcher = Replay(seen)
     blank = np.zeros((video.height, video.width, 3), np.uint8)
-    pictures = frames.read if model.settings.vision.sightings else lambda numbers: itertools.repeat(blank, len(numbers))
-    return play(tracker, seen.detections, video, pictures)
+    pictures = sequence.frames.read if model.redetects else lambda numbers: [blank] * len(numbers)
+    with mock.patch.object(step, "encode", replay):
+        return track_online(model, sequence.detections, sequence.video, pictures)
 
 
-def peer_rows(model, sequence, seen):
+def peer_rows(model, sequence, encoded):
     """Deep SORT gets our appearance vectors: its own network would take half an hour."""
-    video, raw, eyes = sequence.video, seen.detections, Eyes(model)
-    raw = raw.replace(scores=peers.as_probabilities(raw.scores))
-    cleaned = pipeline.filter_clip(model, pipeline.seen_clip(model, seen)._replace(looks=None))
-    vectors = np.zeros((raw.sources.max() + 1, seen.looks.shape[1]))
-    vectors[raw.sources] = seen.looks
+    video, raw = sequence.video, encoded[0]
+    raw = raw.replace(scores=peers.as_probabilities(raw.raw_scores))
+    cleaned = offline.filter_window(*rated(model.changed(sightings=False), encoded))
+    vectors = np.zeros((raw.sources.max() + 1, raw.embeddings.shape[1]))
+    vectors[raw.sources] = raw.embeddings
     botsort, plain, filtered, found = peers.roboflow_botsort(video.fps), peers.deep_sort(), peers.deep_sort(), []
     for frame, picture in enumerate(sequence.frames.read()):
         a, b = (table[table.between(frame, frame + 1)] for table in (raw, cleaned))
         unseen = a[~vectors[a.sources].any(axis=1)]
-        vectors[unseen.sources] = eyes.look(crops(picture, unseen.boxes, eyes.settings.crop_height))[1]
+        vectors[unseen.sources] = encode_boxes(model, picture, unseen.boxes)[1]
         rows_a, rows_b = (np.column_stack([table.boxes, table.scores]) for table in (a, b))
         found.append(
             (botsort(rows_a, picture), plain(rows_a, vectors[a.sources]), filtered(rows_b, vectors[b.sources]))
@@ -94,24 +88,24 @@ def peer_rows(model, sequence, seen):
         yield name, BoxTable.of(np.repeat(np.arange(video.length), list(map(len, each))), rows[:, :4], ids=rows[:, 4])
 
 
-def variants(model, sequence, seen, groups):
+def variants(model, sequence, encoded, groups):
     if "uses" in groups:
         yield "offline, boxes", offline.track_table(model, sequence.detections, sequence.video)
-        yield from ((f"offline, {name}", offline(model.changed(**o), seen)) for name, o in USES.items())
+        yield from (
+            (f"offline, {name}", offline.track_window(*rated(model.changed(**o), encoded))) for name, o in USES.items()
+        )
     if "cues" in groups:
         yield "online, boxes", track_online(model, sequence.detections, sequence.video)
         options = USES | {f"cues: {cues}": {"cues": cues, "sightings": False} for cues in CUES}
-        yield from (
-            (f"online, {name}", online(model.changed(**o), seen, sequence.frames)) for name, o in options.items()
-        )
+        yield from ((f"online, {name}", online(model.changed(**o), sequence, encoded)) for name, o in options.items())
     if "peers" in groups:
-        yield from peer_rows(model, sequence, seen)
+        yield from peer_rows(model, sequence, encoded)
 
 
-def pair_verdicts(model, seen, truth):
+def pair_verdicts(model, cues, encoded, truth):
     """For each cue, whether it is right about a track's true next box and as many others from the same frame."""
-    scene, cues = Scene(pipeline.seen_clip(model, seen), truth), model.weights["cues"]
-    cases = cases_of(scene, model.settings, np.random.default_rng(0), seen.video.ground)[0]
+    example = Example("", encoded[1], rated(model, encoded)[2], truth)
+    cases = cases_of(example, model.settings, np.random.default_rng(0))[0]
     rows = ~cases.contested & (cases.encounters.clarity > 0).all(axis=1)
     readings = read_cues(model.settings, cues, cases.encounters._make(column[rows] for column in cases.encounters))
     return {
@@ -124,9 +118,8 @@ def measure(folder, models, groups, world):
     model, truth, length = unseen_by(models, sequence.name), read_truth(folder, sequence), sequence.video.length
     ground = read_calibration(find_calibration(folder), sequence.video[:2]) if world else None
     sequence = sequence._replace(video=sequence.video._replace(ground=ground))
-    seen = next(
-        survey(model, sequence.detections, sequence.video, sequence.frames.read(), [Window(0, 0, length, length)])
-    )
+    detections, windows = calibrate(new_history(), sequence.detections), [Window(0, 0, length, length)]
+    (encoded,) = offline.encode_windows(model, detections, sequence.video, sequence.frames.read, windows)
 
     def score(tracks):
         if not ground:
@@ -135,8 +128,9 @@ def measure(folder, models, groups, world):
         found, true = ground.positions(feet(tracks.boxes)), mot.read_positions(folder / GROUND_TRUTH)
         return ground_tally(tracks.replace(sources=np.arange(len(tracks))), truth, found, true)
 
-    tallies = {name: score(tracks) for name, tracks in variants(model, sequence, seen, groups)}
-    return tallies, pair_verdicts(model, seen, truth)
+    tallies = {name: score(tracks) for name, tracks in variants(model, sequence, encoded, groups)}
+    heads = Path(models[model], "progress/cues/trained")
+    return tallies, pair_verdicts(model, store.load(heads).weights["cues"], encoded, truth) if heads.exists() else {}
 
 
 def main():
@@ -147,10 +141,10 @@ def main():
     parser.add_argument("--world", action="store_true", help="match unsmoothed positions on the ground")
     args = parser.parse_args()
     runtime.cache_compiled_code()
-    models = list(map(store.load, args.checkpoints))
+    models = {store.load(folder): folder for folder in args.checkpoints}
     folders = [f for f in find_sequences(args.data_dir) if read_sequence(f).frames and unseen_by(models, f.name)]
     tallies, verdicts = collections.defaultdict(list), collections.defaultdict(list)
-    for results in in_parallel(lambda folder: measure(folder, models, args.only, args.world), folders):
+    for results in (measure(folder, models, args.only, args.world) for folder in folders):
         for totals, result in zip((tallies, verdicts), results, strict=True):
             for name, value in result.items():
                 totals[name].append(value)

@@ -13,11 +13,12 @@ from torch.nn import functional as F
 
 from stpp_jax import runtime
 from stpp_jax.checkpoints import store
-from stpp_jax.marks.marker import mark_sequence
-from stpp_jax.point_process.heads import BASE_RATING
-from stpp_jax.training.examples import Example, label
+from stpp_jax.training.examples import Example
+from stpp_jax.training.labels import label_detections
 from stpp_jax.training.loop import Progress, Task, device_layout, make_optimiser, train_step
 from stpp_jax.training.process_task import USUAL_BOXES, Clips, process_task
+from tracking.features.marks import mark
+from tracking.scores import calibrate, new_history
 from tracking.simulation.street import street_scene
 
 runtime.share_cores(batch_size=16)
@@ -100,7 +101,7 @@ def frame_loss(p, state, boxes, embedding, prior, dt, labels):
     maps = ((1 - true[..., 2:]) * (intensity - true[..., :2] * torch.log(intensity + 1e-6))).sum(-1).mean()
     marks = labels.weight * F.binary_cross_entropy_with_logits(rating[..., :2], labels.events, reduction="none").sum(-1)
     moves = (
-        labels.correctable
+        labels.offset_weight
         * 2
         * torch.log1p((rating[..., 2:] - labels.offsets).abs() @ rating.new_tensor([0.15, 0.15, 0.1, 0.1]))
     )
@@ -109,12 +110,16 @@ def frame_loss(p, state, boxes, embedding, prior, dt, labels):
 
 def torch_stepper(model, task, batch):
     params, marks = tensors(model.weights["process"]["params"], trained=True), tensors(model.weights["marks"]["params"])
-    clips, start, leaves = tensors(batch), tensors(jax.tree.leaves(task.carry)[:5]), jax.tree.leaves(params)
+    state = [*task.carry["sync"].values(), *task.carry["events"].values(), task.carry["silence"]]
+    shape = model.architectures["marks"]
+    centres, scales = tensors((np.float32(shape.centres), np.float32(shape.scales)))
+    clips, start, leaves = tensors(batch), tensors(state), jax.tree.leaves(params)
     optimiser = torch.optim.AdamW(leaves, 1e-4)
 
     def step():
-        embedding = mlp(marks["MLP_0"], clips.marks).relu()
-        prior = mlp(marks["MLP_1"], embedding) + embedding.new_tensor(BASE_RATING)
+        standard = ((clips.marks - centres) / scales).nan_to_num().clamp(-shape.limit, shape.limit)
+        embedding = mlp(marks["hidden"], standard + clips.noise).relu()
+        prior = dense(marks["head"], embedding)
         state, loss, length = start, 0, clips.dt.shape[1]
         for t in range(length):
             frame = jax.tree.map(lambda x, t=t: x[:, t], (clips.boxes, embedding, prior, clips.dt, clips.labels))
@@ -139,11 +144,11 @@ def jax_stepper(model, task, batch):
 
 def main():
     model, (sequence, truth) = store.load("shipped"), street_scene(crowd=25)
-    example = Example(*sequence[:3], truth, np.zeros(len(sequence.detections), bool))
+    example = Example(*sequence[:2], calibrate(new_history(), sequence.detections), truth)
     clips = Clips(
         [example],
-        [mark_sequence(example.detections, example.video)],
-        [label(example, "unmatched")],
+        [mark({}, model.features("marks"), example.detections, example.video)],
+        [label_detections(example.detections, truth, "unmatched")],
         model.settings.training,
     )
     task, batch = process_task(model, clips), clips(0)

@@ -15,10 +15,9 @@ BENCHMARK = cli.define_benchmark()
 
 
 def main() -> None:
-    sources, results = (
-        SOURCES(),
-        [RESULTS_DIR(), *([Path(COMPARE_DIR.value).expanduser()] if COMPARE_DIR.value else [])],
-    )
+    sources, results = SOURCES(), [RESULTS_DIR()]
+    if COMPARE_DIR.value:
+        results.append(Path(COMPARE_DIR.value).expanduser())
     from stpp_jax.checkpoints import store
     from stpp_jax.commands.report.page import PAGE, write_report
 

@@ -159,11 +159,8 @@ def encode_windows(
             encoded[frame] = step.encode(model, state, boxes, video._replace(length=1), picture)
         tables, frames = zip(*encoded.values(), strict=True)
         table = BoxTable.concatenate(tables)
-        yield (
-            table.replace(frames=table.frames - window.first),
-            Video.join(frames),
-            keyframes.part(window.first, window.last),
-        )
+        table = table.replace(frames=table.frames - window.first)
+        yield table, Video.join(frames), keyframes.part(window.first, window.last)
     next(stream, None)  # a reader finds out at its end whether it has too many pictures
 
 

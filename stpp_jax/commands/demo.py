@@ -23,10 +23,8 @@ def run_demo(model: Model, output_dir: Path, seed: int, length: int) -> None:
     print("Its scores show that the pipeline runs, and say nothing about real video.\n")
     write_sequence(output_dir / sequence.name, sequence)
     mot.write_boxes(output_dir / sequence.name / GROUND_TRUTH, truth)
-    results = {
-        label: track_table(model.using(filter=filter), sequence.detections, sequence.video)
-        for label, filter in (("without the filter", False), ("with the filter", True))
-    }
+    models = {"without the filter": model.using(filter=False), "with the filter": model}
+    results = {label: track_table(each, sequence.detections, sequence.video) for label, each in models.items()}
     print(format_table({label: figures([tally(tracks, truth)]) for label, tracks in results.items()}, decimals=1))
     tracks = results["with the filter"]
     mot.write_boxes(output_dir / f"{sequence.name}.txt", tracks)
@@ -43,6 +41,7 @@ def _pictures(model: Model, sequence: Sequence, truth: BoxTable, tracks: BoxTabl
 
     detections, video = sequence.detections, sequence.video
     noisy = noise_chances(model, sequence) > 0.5 if model.rates else np.zeros(len(detections), bool)
+    caption = 12, video.height - 14
     slices = (table.frame_slices(video.length) for table in (truth, detections, tracks))
     for intensity, people, boxes, tracked in zip(noise_maps(model, sequence), *slices, strict=False):
         left = drawing.street(video, truth[people])
@@ -50,9 +49,7 @@ def _pictures(model: Model, sequence: Sequence, truth: BoxTable, tracks: BoxTabl
         drawing.draw_intensity(left, intensity)
         drawing.draw_boxes(left, detections.boxes[boxes][~noisy[boxes]], drawing.GREEN)
         drawing.draw_boxes(left, detections.boxes[boxes][noisy[boxes]], drawing.RED)
-        drawing.draw_text(
-            left, "Synthetic scene. Red: rated noisy. Orange: intensity of noise", (12, video.height - 14)
-        )
+        drawing.draw_text(left, "Synthetic scene. Red: rated noisy. Orange: intensity of noise", caption)
         drawing.draw_tracks(right, tracks[tracked])
-        drawing.draw_text(right, "Tracks", (12, video.height - 14))
+        drawing.draw_text(right, "Tracks", caption)
         yield np.hstack([left, right])

@@ -91,9 +91,8 @@ class PointProcess(nn.Module):
         self.event_features = nn.Dense(channels)
         self.event_cell = Filters(2 * channels, 4 * channels, self.dtype, patient_bias)
         self.evolution = MLP((channels, channels, channels))
-        self.readout = nn.Dense(
-            maps, bias_init=nn.initializers.constant(0.1 if "relu" in self.settings.activation else -3)
-        )
+        first_intensity = 0.1 if "relu" in self.settings.activation else -3  # events are rare
+        self.readout = nn.Dense(maps, bias_init=nn.initializers.constant(first_intensity))
         self.box_head = MLP((48, RATING_SIZE), quiet=True)
 
     def __call__(self, state: State, frame: Frame, forcing: TeacherForcing | None = None) -> tuple[State, Prediction]:
@@ -125,17 +124,14 @@ class PointProcess(nn.Module):
             boxes = self.layer(self.mask_features, grid.mask(coverage, jnp.ones_like(frame.boxes[..., :1])))
         else:  # a box smaller than a cell still leaves a whole cell's worth of trace
             boxes = jnp.tanh(grid.paint(coverage, self.signature(frame) / jnp.clip(coverage.area, 0.1, 1)[..., None]))
-        return (
-            boxes if frame.image_features is None else boxes + jnp.tanh(self.image_features(frame.image_features) / 2)
-        )
+        image = 0 if frame.image_features is None else jnp.tanh(self.image_features(frame.image_features) / 2)
+        return boxes + image
 
     def signature(self, frame: Frame) -> jax.Array:
         """(B, K, C): what a box paints on the grid. Its chance of being good and its size are there from the start."""
         good = jax.nn.sigmoid(-frame.prior[..., :1])
-        log_height = jnp.log(frame.boxes[..., 3:] - frame.boxes[..., 1:2] + 1e-3)
-        return jnp.concatenate(
-            [good, 1 - good, (log_height - USUAL_LOG_HEIGHT) / 2, self.mark_features(frame.embedding) / 2], axis=-1
-        )
+        size = (jnp.log(frame.boxes[..., 3:] - frame.boxes[..., 1:2] + 1e-3) - USUAL_LOG_HEIGHT) / 2
+        return jnp.concatenate([good, 1 - good, size, self.mark_features(frame.embedding) / 2], axis=-1)
 
     def layer(self, filters: Filters, maps: jax.Array) -> jax.Array:
         kernel, bias = filters()
@@ -155,9 +151,8 @@ class PointProcess(nn.Module):
         if len(happened) == 1:  # a single video need not work the cell out at all
             memory = jax.lax.cond(happened[0], advance, lambda: state["events"])
         else:
-            memory = jax.tree.map(
-                functools.partial(jnp.where, happened[:, None, None, None]), advance(), state["events"]
-            )
+            choose = functools.partial(jnp.where, happened[:, None, None, None])
+            memory = jax.tree.map(choose, advance(), state["events"])
         return state | {"events": memory, "silence": jnp.where(happened, 0.0, state["silence"])}
 
     def evolve(self, hidden: jax.Array, silence: jax.Array) -> jax.Array:

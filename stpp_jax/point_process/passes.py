@@ -28,10 +28,8 @@ def predict(model: Model, state: State, detections: BoxTable, video: Video) -> n
 
 def intensity_maps(model: Model, detections: BoxTable, video: Video) -> Iterator[np.ndarray]:
     """In chunks of (T, H, W): the intensity of noisy events, or of all events if they share one map."""
-    for start, (maps, _) in zip(
-        range(0, video.length, CHUNK_FRAMES), _chunks(model, {}, detections, video), strict=True
-    ):
-        yield np.asarray(maps)[: video.length - start, 0, ..., NOISY]
+    for chunk, (maps, _) in enumerate(_chunks(model, {}, detections, video)):
+        yield np.asarray(maps)[: video.length - chunk * CHUNK_FRAMES, 0, ..., NOISY]
 
 
 def compile_ahead(model: Model, video: Video) -> None:
@@ -67,9 +65,8 @@ def _advance(model: Model, state: State, packed: np.ndarray, video: Video, start
     if isinstance(memory["frame"], np.ndarray):  # it is new or was restored, and would be compiled for anew
         memory = model.placed(memory)
     program = _program(settings, model.architectures.get("marks"))
-    state["process"], prediction = program(
-        model.params("marks"), model.params("process"), memory, packed, warps, image_features
-    )
+    params = model.params("marks"), model.params("process")
+    state["process"], prediction = program(*params, memory, packed, warps, image_features)
     return prediction
 
 

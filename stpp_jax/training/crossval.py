@@ -71,20 +71,16 @@ def score(trials: list[tuple[Model, Example]], results: Path) -> Table:
 
     def run(trial: tuple[Model, Example]) -> tuple:
         model, example = trial
-        pictures, windows = example.frames and example.frames.read, list[BoxTable]()
+        unrated = np.empty((0, RATING_SIZE))
+        windows = [example.detections[:0].replace(ratings=unrated, causal_ratings=unrated)]
+        pictures = example.frames and example.frames.read
         tracks = track_table(model, example.detections, example.video, pictures, on_rated=windows.append)
         mot.write_boxes(results / f"{example.name}.txt", tracks)
-        unrated = np.empty((0, RATING_SIZE))
-        rated = BoxTable.concatenate(
-            [example.detections[:0].replace(ratings=unrated, causal_ratings=unrated), *windows]
-        )
+        rated = BoxTable.concatenate(windows)
         labels = label_detections(example.detections, example.truth, model.settings.training.noisy_rule)
         labels = jax.tree.map(lambda column: column[rated.sources], labels)
-        return (
-            tally(tracks, example.truth),
-            verdicts_of(labels, rated.causal_ratings),
-            verdicts_of(labels, rated.ratings),
-        )
+        verdicts = (verdicts_of(labels, ratings) for ratings in (rated.causal_ratings, rated.ratings))
+        return tally(tracks, example.truth), *verdicts
 
     outcomes = dict(zip((example.name for _, example in trials), in_parallel(run, trials), strict=True))
     table = summarise({name: outcome[0] for name, outcome in outcomes.items()})

@@ -67,15 +67,12 @@ class Dataset:
 
     @functools.cached_property
     def labels(self) -> list[Labels]:
-        return in_parallel(
-            lambda each: label_detections(each.detections, each.truth, self.settings.noisy_rule), self.excerpts
-        )
+        rule = self.settings.noisy_rule
+        return in_parallel(lambda each: label_detections(each.detections, each.truth, rule), self.excerpts)
 
     def marks(self, names: tuple[str, ...]) -> list[np.ndarray]:
-        """A run has one set of names."""
-        self._marks = self._marks or in_parallel(
-            lambda each: mark({}, names, each.detections, each.video), self.excerpts
-        )
+        if not self._marks:  # a run has one set of names
+            self._marks = in_parallel(lambda each: mark({}, names, each.detections, each.video), self.excerpts)
         return self._marks
 
     @functools.cached_property

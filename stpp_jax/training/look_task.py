@@ -42,35 +42,24 @@ _describe = jax.jit(lambda inputs: networks.describe(*inputs))
 def crops_of(example: Example, model: Model, cache: Path) -> Crops:
     """Features and colours, and the pixels too if the backbone is tuned. Runs and folds share them through `cache`."""
     vision, training = model.settings.vision, model.settings.training
-    shape = (
-        vision.backbone,
-        model.backbone,
-        vision.backbone_stages,
-        vision.crop_height,
-        training.look_crops,
-        training.seed,
-    )
-    path = cache / f"{fingerprint([example], shape, training.tune_backbone)}.npz"
+    network = vision.backbone, model.backbone, vision.backbone_stages, vision.crop_height
+    digest = fingerprint([example], (*network, training.look_crops, training.seed), training.tune_backbone)
+    path = cache / f"{digest}.npz"
     if not path.exists():
-        rng = np.random.default_rng([training.seed, int(path.stem[:8], 16)])
+        rng = np.random.default_rng([training.seed, int(digest[:8], 16)])
         pixels, labels = labelled_crops(example, training.look_crops, vision.crop_height, rng)
         features, colours = map_rows(functools.partial(_perceive, vision, backbone_params(model)), pixels, block=16)
-        inputs = (
-            features.astype(np.float16),
-            colours.astype(np.float16),
-            pixels if training.tune_backbone else pixels[:, :0],
-        )
+        pixels = pixels if training.tune_backbone else pixels[:, :0]
         with replacing(path) as scratch, scratch.open("wb") as file:
-            np.savez(file, *inputs, *labels)
+            np.savez(file, features.astype(np.float16), colours.astype(np.float16), pixels, *labels)
     arrays = list(np.load(path, allow_pickle=False).values())
     return tuple(arrays[:3]), CropLabels(*arrays[3:])
 
 
 def verdict_loss(verdicts: jax.Array, labels: CropLabels) -> jax.Array:
     error = offset_error(verdicts[:, CORRECTION], labels.offsets)
-    person = optax.sigmoid_binary_cross_entropy(
-        verdicts[:, PERSON], jnp.interp(labels.overlap, np.array(PERSON_IOUS), np.arange(2.0))
-    )
+    on_person = jnp.interp(labels.overlap, np.array(PERSON_IOUS), np.arange(2.0))
+    person = optax.sigmoid_binary_cross_entropy(verdicts[:, PERSON], on_person)
     visible = optax.sigmoid_binary_cross_entropy(verdicts[:, VISIBLE], labels.visible)
     doubt = optax.l2_loss(verdicts[:, DOUBT], jnp.log(2 * jax.lax.stop_gradient(error) + 0.05))
     return labels.weight * (person + (labels.overlap > CORRECTABLE_IOU) * (2 * jnp.log1p(2 * error) + visible + doubt))

@@ -26,11 +26,8 @@ def encode_picture(
     """For the calibrated detections of a video of one frame. `state` starts empty."""
     settings, dt = model.settings.vision, 1 / video.fps
     with ThreadPoolExecutor(1) as beside:  # the camera is followed while the networks look
-        warp = (
-            beside.submit(find_warp, state.setdefault("flow", {}), picture, detections.boxes)
-            if settings.camera
-            else None
-        )
+        flow = state.setdefault("flow", {})
+        warp = beside.submit(find_warp, flow, picture, detections.boxes) if settings.camera else None
         if "look" in model.weights:
             chosen = take_turns(state.setdefault("turns", {}), detections, settings.looks_per_second, dt)
             verdicts = np.zeros((len(detections), VERDICT_SIZE), np.float32)

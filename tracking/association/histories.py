@@ -35,9 +35,7 @@ class Encounters(NamedTuple):
     steps: Any  # (P, STEPS + 1, 2) from one sample to the next, in body heights: across the view, and down it
     seconds: Any  # (P, STEPS + 1) that each took, or 0 where the track is too young
     crowds: Any  # (P, STEPS + 1, CELLS) how many neighbours were where
-    looks: (
-        Any  # (P, 3, D): the track's quick and slow mean embedding, and the box's. Less the video's mean, or else zero
-    )
+    looks: Any  # (P, 3, D): the track's quick and slow mean embedding, and the box's, less the video's mean
     clarity: Any  # (P, 3): how much has been seen of each of them, from 0 to 1
     on_ground: Any  # (P,) 1 where the steps were measured on the ground, and not in the image
 

@@ -10,6 +10,8 @@ from tracking.linking.tracklets import Tracklets
 from tracking.table import BoxTable, Video
 
 ROUNDS = 12
+FIRST_NOISE = 0.03  # box heights a frame, of a box's step and of the camera's
+TAILS = 6.0  # Student's t, in median squared errors
 STEADY_SECONDS = 4.0
 
 
@@ -46,14 +48,15 @@ def _common_shifts(table: BoxTable, points: np.ndarray, length: int) -> np.ndarr
     frames, owners, heights = table.frames[rows], table.ids[rows], np.exp(points[rows, 3])
     for axis in range(2):
         steps = points[rows, axis] - points[rows - 1, axis]
-        weights, spread = 1 / (0.03 * heights) ** 2, (0.03 * np.median(heights)) ** 2
+        weights, spread = 1 / (FIRST_NOISE * heights) ** 2, (FIRST_NOISE * np.median(heights)) ** 2
         for _ in range(ROUNDS):
             own = np.bincount(owners, weights * (steps - camera[frames, axis])) / (np.bincount(owners, weights) + 1e-12)
             precision = np.bincount(frames, weights, length) + 1 / spread
             camera[:, axis] = np.bincount(frames, weights * (steps - own[owners]), length) / precision
             errors = (steps - own[owners] - camera[frames, axis]) ** 2 + 1 / precision[frames]
             noise = max(float(np.median(errors / heights**2)), 1e-6) * heights**2
-            weights, spread = 3 / (6 * noise + errors), np.mean(camera[frames, axis] ** 2 + 1 / precision[frames])
+            weights = TAILS / 2 / (TAILS * noise + errors)
+            spread = np.mean(camera[frames, axis] ** 2 + 1 / precision[frames])
     return np.cumsum(camera, axis=0)
 
 
