@@ -1,0 +1,116 @@
+"""Labelled clips of random worlds, as random cameras film them and random detectors see them."""
+
+import numpy as np
+from numpy.random import Generator
+
+from tracking.io.mot import PEDESTRIAN
+from tracking.io.sequences import Sequence
+from tracking.simulation import worlds
+from tracking.simulation.detectors import SMALLEST_SIDE, Detector, copy_truth, detect, embeddings, random_detector
+from tracking.simulation.draws import log_uniform, pick, sometimes
+from tracking.simulation.views import View, film
+from tracking.simulation.worlds import Role, World
+from tracking.table import BoxTable, Video
+
+# How often each is drawn.
+WORLDS = {worlds.street: 36, worlds.road: 20, worlds.stage: 13, worlds.pitch: 9, worlds.plane: 22}
+FRAME_RATES = {1: 1, 2: 2, 3: 3, 5: 5, 7.5: 3, 10: 12, 15: 9, 20: 12, 25: 17, 30: 31, 60: 5}
+IMAGE_SIZES = {(1920, 1080): 45, (1280, 720): 22, (640, 480): 13, (1280, 400): 9, (720, 1280): 4, (1024, 1024): 7}
+EXACT_CHANCE = 0.16
+EMPTY_CHANCE = 0.025
+CUT_CHANCE = 0.03
+SKIPPING_CHANCE = 0.05
+UNEVEN_CHANCE = 0.06
+
+USUAL_LENGTH = 300
+LONGEST_SECONDS = 40  # of a clip of the usual length: at a low frame rate it has fewer frames
+IGNORED = 8  # MOTChallenge's class for a box that counts neither way
+IN_SIGHT = 0.15  # the share of a body that must show for it to be labelled
+
+
+def simulate(
+    seed: int, length: int | None = None, *, appearance: bool = False, cuts: bool = True, skipping: bool = True
+) -> tuple[Sequence, BoxTable]:
+    """The detections and the ground truth of one clip, either of which may be empty.
+
+    True boxes that count have class 1, and those that count neither way have class 8. The detections have the
+    detector's classes. The sequence is named after its kind of world and its seed.
+
+    Args:
+        seed: The same seed gives the same clip.
+        length: In frames. By default 300, or fewer at a low frame rate.
+        appearance: Give the detections embeddings. Nothing else changes.
+        cuts: Let a few clips cut to another shot.
+        skipping: Let a few detectors run on some of the frames only.
+    """
+    rng = np.random.default_rng(seed)
+    build, fps = pick(rng, WORLDS), float(pick(rng, FRAME_RATES))
+    video = Video(*pick(rng, IMAGE_SIZES), fps, length or min(USUAL_LENGTH, round(LONGEST_SECONDS * fps)))
+
+    def shot(frames: int) -> View:
+        moments = _moments(rng, frames)
+        return film(_maybe_deserted(rng, build(rng, video._replace(length=int(moments[-1]) + 1))), moments)
+
+    if rng.random() < CUT_CHANCE and cuts and video.length > 1:
+        cut = int(rng.integers(1, video.length))
+        view = shot(cut).cut_to(shot(video.length - cut), cut)
+    else:
+        view = shot(video.length)
+
+    detector = random_detector(rng, video, view)
+    if rng.random() < EXACT_CHANCE:
+        truth = _labels(rng, video, view, detector, patience=sometimes(rng, 0.6, np.inf))
+        truth = truth[truth.classes == PEDESTRIAN]
+        detections = copy_truth(rng, truth.replace(classes=view.kinds[truth.sources]))
+    else:
+        truth = _labels(rng, video, view, detector, patience=log_uniform(rng, 2, 10))
+        detections = detect(rng, video, view, detector)
+    if rng.random() < SKIPPING_CHANCE and skipping:
+        detections = detections[_turns(rng, video)[detections.frames]]
+
+    given = BoxTable.of(detections.frames, detections.boxes, detections.scores, classes=detections.classes)
+    if appearance:
+        given = given.replace(embeddings=embeddings(rng, video, view, detections))
+    truth = truth.replace(sources=np.arange(len(truth))).renumbered()
+    return Sequence(f"{build.__name__}-{seed}", video, given), truth
+
+
+def _moments(rng: Generator, length: int) -> np.ndarray:
+    """(length,): the frame of the world that each frame of the video shows. Some videos drop or repeat frames."""
+    dropped = sometimes(rng, UNEVEN_CHANCE, log_uniform(rng, 0.01, 0.25))
+    repeated = sometimes(rng, UNEVEN_CHANCE / 2, log_uniform(rng, 0.02, 0.2))
+    steps = rng.geometric(1 - dropped, length) * (rng.random(length) >= repeated)
+    return np.cumsum(steps) - steps[0]
+
+
+def _maybe_deserted(rng: Generator, world: World) -> World:
+    if rng.random() < EMPTY_CHANCE:
+        return world._replace(bodies=[bodies for bodies in world.bodies if bodies.role >= Role.DECOY])
+    return world
+
+
+def _turns(rng: Generator, video: Video) -> np.ndarray:
+    """(length,) bool: the frames that a detector runs on, which are evenly spaced, or whichever it has time for."""
+    period = max(round(log_uniform(rng, 2, max(video.fps / 2, 2))), 2)
+    if rng.random() < 0.6:
+        return np.arange(video.length) % period == 0
+    return rng.random(video.length) < 1.2 / period
+
+
+def _labels(rng: Generator, video: Video, view: View, detector: Detector, patience: float) -> BoxTable:
+    """The ground truth, whose `sources` are rows of the view.
+
+    A hidden body counts if it was in sight before and is again within `patience` seconds.
+    """
+    rows = np.arange(len(view))
+    in_sight = view.visible > IN_SIGHT
+    before = np.maximum.accumulate(np.where(in_sight, rows, 0))
+    after = np.minimum.accumulate(np.where(in_sight, rows, len(view) - 1)[::-1])[::-1]
+    returns = in_sight[before] & in_sight[after] & (view.ids[before] == view.ids[after])
+    counts = returns & (view.frames[after] - view.frames[before] <= patience * video.fps)
+    counts &= (view.inside > rng.uniform(0.12, 0.35)) & (view.sides > detector.limit / 3)
+
+    boxes = view.boxes.clip(0, video[:2] * 2) if detector.clips else view.boxes
+    sized = (boxes[:, 2:] - boxes[:, :2]).min(axis=1) > SMALLEST_SIDE
+    truth = BoxTable.of(view.frames, boxes, ids=view.ids, classes=np.where(counts, PEDESTRIAN, IGNORED))
+    return truth[(view.targets & sized)[truth.sources]]

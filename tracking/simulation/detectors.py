@@ -1,0 +1,211 @@
+"""Detectors, from exact to poor. Until the last step, a score is the log odds that the detector gives to its box."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import expit
+
+from tracking.compiled import compiled
+from tracking.geometry.boxes import apply_offsets, iou, paired_iou
+from tracking.simulation.draws import drift, log_uniform, pick, sometimes, spells
+from tracking.simulation.views import View
+from tracking.simulation.worlds import Role
+from tracking.table import BoxTable, Video
+
+SMALLEST_SIDE = 2.0  # pixels
+UNSEEN = 0.06  # of a body: with less in sight there is next to nothing to detect
+EMBEDDING_SIZE = 32
+
+
+class Detector(NamedTuple):
+    """What several of a detector's habits depend on. Each habit draws the rest for itself.
+
+    Attributes:
+        skill: From 0 for the detectors of before deep learning, to 1 for one that was trained on this very scene.
+        limit: The side in pixels below which it begins to lose objects.
+        threshold: The least log odds that it reports.
+        clips: Whether boxes, true and detected, end at the border of the picture.
+    """
+
+    skill: float
+    limit: float
+    threshold: float
+    clips: bool
+
+
+def random_detector(rng: Generator, video: Video, view: View) -> Detector:
+    limit = np.sqrt(video.width * video.height) * log_uniform(rng, 0.006, 0.035)
+    if view.targets.any():  # nobody uses a detector that cannot see their objects
+        limit = min(limit, float(np.median(view.sides[view.targets])) * rng.uniform(0.4, 0.9))
+    return Detector(skill=rng.random(), limit=limit, threshold=rng.uniform(-3.2, 0.4), clips=rng.random() < 0.55)
+
+
+def detect(rng: Generator, video: Video, view: View, detector: Detector) -> BoxTable:
+    """Detections in frame order. Their `sources` are the rows of the view that caused them, or -1."""
+    odds = np.where(view.targets, _target_odds(rng, video, view, detector), _decoy_odds(rng, video, view, detector))
+    odds[view.roles == Role.OBSTACLE] = -np.inf
+    boxes = _located(rng, video, view, detector, odds)
+    rows = np.arange(len(view))
+    blank = np.empty((len(view), 0), np.float32)
+    found = BoxTable(view.frames, boxes, odds, view.ids, view.kinds, rows, blank)[odds > detector.threshold]
+    found = _mislabelled(rng, video, found)
+
+    nested = rng.random() < 0.6 * (1 - detector.skill)
+    duplicates = [_duplicates(rng, video, view, detector, found, nested) for _ in range(3 if nested else 1)]
+    candidates = BoxTable.concatenate([found, *duplicates, _specks(rng, video, detector, found)])
+    if detector.clips:
+        candidates = candidates.replace(boxes=candidates.boxes.clip(0, video[:2] * 2))
+    sized = (candidates.boxes[:, 2:] - candidates.boxes[:, :2]).min(axis=1) > SMALLEST_SIDE
+    detections = _suppressed(rng, candidates[sized & (candidates.scores > detector.threshold)])
+    return detections.replace(scores=_reported(rng, detections.scores, detector))
+
+
+def copy_truth(rng: Generator, truth: BoxTable) -> BoxTable:
+    """The true boxes with a score of 1, or else all but: a hair's breadth off, with high scores and the odd miss."""
+    if rng.random() < 0.65:
+        return truth
+    boxes = apply_offsets(truth.boxes, rng.normal(0, log_uniform(rng, 0.002, 0.02), truth.boxes.shape))
+    scores = (rng.uniform(0.7, 1) + rng.normal(0, log_uniform(rng, 0.005, 0.06), len(truth))).clip(0.3, 1)
+    return truth.replace(boxes=boxes, scores=scores)[rng.random(len(truth)) > log_uniform(rng, 0.001, 0.1)]
+
+
+def embeddings(rng: Generator, video: Video, view: View, detections: BoxTable) -> np.ndarray:
+    """(N, EMBEDDING_SIZE) unit vectors, from useless to excellent. A hidden body looks like the one in front of it."""
+    bodies = view.ids.max(initial=0) + 1
+    teams = rng.normal(size=(rng.integers(1, 5), EMBEDDING_SIZE))
+    individuality = sometimes(rng, 0.9, log_uniform(rng, 0.15, 3))
+    looks = teams[rng.integers(len(teams), size=bodies)] + individuality * rng.normal(size=(bodies, EMBEDDING_SIZE))
+    seen = looks[view.ids]
+    seen += view.hidden[:, None] * (seen[view.rivals] - seen)
+    seen += log_uniform(rng, 0.15, 1) * drift(rng, log_uniform(rng, 0.5, 5) * video.fps, *seen.shape)  # pose, light
+    background = rng.normal(size=(1, EMBEDDING_SIZE))
+    vectors = np.vstack([seen, background])[detections.sources]
+    vectors += log_uniform(rng, 0.1, 1) * rng.normal(size=vectors.shape)
+    vectors += rng.uniform(0, 2) * rng.normal(size=EMBEDDING_SIZE)  # what all crops have in common
+    return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+
+
+def _for_each_body(rng: Generator, ids: np.ndarray, *shape: int) -> np.ndarray:
+    """(N, ...) standard normal numbers that are the same in all rows of a body."""
+    return rng.normal(size=(ids.max(initial=0) + 1, *shape))[ids]
+
+
+def _target_odds(rng: Generator, video: Video, view: View, detector: Detector) -> np.ndarray:
+    """High for a large body in plain sight. Some bodies are harder than others, and all have good and bad spells."""
+    unsteadiness = 1.3 - 0.8 * detector.skill
+    sees_through = rng.random() < 0.1 + 0.7 * detector.skill  # it was taught the boxes of hidden bodies too
+    occlusion_cost = rng.uniform(1.8, 4.5) if sees_through else rng.uniform(3.5, 9)
+    largeness = np.log(view.sides / detector.limit)
+    odds = rng.uniform(1.0, 3.0) + detector.skill + 0.4 * (largeness - 1).clip(-1, 1) + 4 * largeness.clip(None, 0)
+    odds -= occlusion_cost * (1 - view.visible) ** rng.uniform(1.2, 3)
+    odds -= (2 if sees_through else 20) * (view.visible < UNSEEN)
+    odds += unsteadiness * log_uniform(rng, 0.3, 1.4) * _for_each_body(rng, view.ids)
+    odds += unsteadiness * log_uniform(rng, 0.3, 1.2) * drift(rng, log_uniform(rng, 0.15, 2) * video.fps, len(view))
+    odds += unsteadiness * log_uniform(rng, 0.15, 0.8) * rng.normal(size=len(view))
+    lapses = sometimes(rng, 0.35, log_uniform(rng, 0.005, 0.2))  # misses for no reason that the boxes show
+    return odds - 20 * spells(rng, lapses, log_uniform(rng, 0.02, 1.5) * video.fps, len(view))
+
+
+def _decoy_odds(rng: Generator, video: Video, view: View, detector: Detector) -> np.ndarray:
+    odds = rng.uniform(-3.2, -1.2) - 1.2 * detector.skill + 1.1 * _for_each_body(rng, view.ids)
+    odds += log_uniform(rng, 0.3, 1.1) * drift(rng, log_uniform(rng, 0.3, 3) * video.fps, len(view))
+    odds += log_uniform(rng, 0.2, 0.7) * rng.normal(size=len(view))
+    return odds - 4 * (1 - view.visible) + 4 * np.log(view.sides / detector.limit).clip(None, 0)
+
+
+def _located(rng: Generator, video: Video, view: View, detector: Detector, odds: np.ndarray) -> np.ndarray:
+    """(N, 4) boxes: worse for weak, small and hidden bodies, and drawn towards neighbours or to the part in sight."""
+    whole = view.boxes.clip(0, video[:2] * 2) if detector.clips else view.boxes
+    size = np.tile(whole[:, 2:] - whole[:, :2], 2)
+    boxes = whole + sometimes(rng, 0.5, rng.random()) * (view.exposed - view.boxes).clip(-0.4 * size, 0.4 * size)
+
+    rival = whole[view.rivals]
+    confusion = paired_iou(whole, rival) * expit(2 * drift(rng, 0.3 * video.fps, len(view)))
+    boxes += log_uniform(rng, 0.05, 0.9) * confusion[:, None] * (rival - whole).clip(-0.6 * size, 0.6 * size)
+
+    jitter = 0.05 * 0.16**detector.skill * rng.lognormal(0, 0.35)  # of an edge, in box sizes
+    spread = jitter * (1 + rng.uniform(0.5, 2) * (1 - view.visible) + 0.7 * (detector.limit / view.sides).clip(0, 2))
+    spread += rng.uniform(0.04, 0.22) * expit(-odds) ** 2
+    errors = rng.uniform(0.3, 0.9) * drift(rng, log_uniform(rng, 0.1, 0.8) * video.fps, len(view), 4)
+    errors += rng.uniform(0.25, 0.8) * rng.standard_t(6, (len(view), 4)) + 0.3 * _for_each_body(rng, view.ids, 4)
+    square = np.sqrt(size * size[:, ::-1])  # the short side of a box errs by more of its length than the long one
+    boxes += errors * spread[:, None] * size**0.35 * square**0.65
+    return np.hstack([boxes[:, :2], np.maximum(boxes[:, 2:], boxes[:, :2] + SMALLEST_SIDE / 2)])
+
+
+def _mislabelled(rng: Generator, video: Video, found: BoxTable) -> BoxTable:
+    """Each kind has a sibling class, as a car has the truck. Some bodies are given it at times, or all the time."""
+    if rng.random() > 0.2:
+        return found
+    wavering = drift(rng, log_uniform(rng, 0.03, 1) * video.fps, len(found))
+    doubt = wavering + 1.2 * _for_each_body(rng, found.ids) - rng.uniform(1, 3)
+    return found.replace(classes=found.classes + (doubt > 0))
+
+
+def _duplicates(
+    rng: Generator, video: Video, view: View, detector: Detector, found: BoxTable, nested: bool
+) -> BoxTable:
+    """A weaker second box on each body: a little off, or if `nested`, on a part of it or around it."""
+    shape = 0.8 * drift(rng, video.fps, len(found), 4) + 0.5 * _for_each_body(rng, found.ids, 4)
+    shape += 0.3 * rng.normal(size=shape.shape)
+    offsets = shape * [0.22, 0.12, 0.18, 0.1] + shape[:, 3:] * [0, 0, 1, 1] * (0.45 if nested else 0.1)
+    crowding = view.rivals[found.sources] != found.sources
+    odds = -1 - log_uniform(rng, 0.8, 4) * (0.5 if nested else 1) - detector.skill + 0.7 * crowding
+    odds += 1.1 * drift(rng, 0.3 * video.fps, len(found)) + 0.6 * rng.normal(size=len(found))
+    flickers = (found.classes % 2).any()
+    classes = found.classes ^ (rng.random(len(found)) < 0.3 * flickers)
+    boxes = apply_offsets(found.boxes, offsets)
+    return found.replace(boxes=boxes, scores=np.minimum(odds, found.scores - 0.3), classes=classes)
+
+
+def _specks(rng: Generator, video: Video, detector: Detector, found: BoxTable) -> BoxTable:
+    """False boxes that last one frame, at about the size and the height in the picture of others."""
+    count = rng.poisson(video.length * log_uniform(rng, 0.01, 1) * (1.1 - detector.skill)) if len(found) else 0
+    models = found[rng.integers(max(len(found), 1), size=count)]
+    boxes = apply_offsets(
+        models.boxes, rng.normal(0, [1, 0.5, 0.15, 0.15], (count, 4)) + rng.normal(0, 0.35, (count, 1)) * [0, 0, 1, 1]
+    )
+    boxes[:, ::2] += rng.uniform(0, video.width, (count, 1)) - boxes[:, ::2].mean(axis=1, keepdims=True)
+    odds = detector.threshold + rng.exponential(0.5, count)
+    frames = rng.integers(video.length, size=count)
+    return models.replace(frames=frames, boxes=boxes, scores=odds, sources=np.full(count, -1))
+
+
+def _suppressed(rng: Generator, candidates: BoxTable) -> BoxTable:
+    """After non-maximum suppression within each class. A few detectors have none, and give a swarm for each box."""
+    if rng.random() < 0.03:
+        swarms = candidates[np.repeat(np.arange(len(candidates)), rng.poisson(log_uniform(rng, 1, 6), len(candidates)))]
+        boxes = apply_offsets(swarms.boxes, rng.normal(0, log_uniform(rng, 0.01, 0.07), swarms.boxes.shape))
+        odds = swarms.scores - rng.exponential(log_uniform(rng, 0.1, 1), len(swarms))
+        return BoxTable.concatenate([candidates, swarms.replace(boxes=boxes, scores=odds)])
+    ranked = candidates[np.lexsort((-candidates.scores, candidates.frames))]
+    return ranked[_survivors(ranked.frames, ranked.boxes, ranked.classes, rng.uniform(0.3, 0.85))]
+
+
+@compiled
+def _survivors(frames: np.ndarray, boxes: np.ndarray, classes: np.ndarray, most_overlap: float) -> np.ndarray:
+    """(N,) bool, for rows in frame order with the best of each frame first."""
+    kept = np.ones(len(frames), np.bool_)
+    for best in range(len(frames)):
+        other = best + 1
+        while kept[best] and other < len(frames) and frames[other] == frames[best]:
+            if classes[other] == classes[best] and iou(boxes, best, boxes, other) > most_overlap:
+                kept[other] = False
+            other += 1
+    return kept
+
+
+def _reported(rng: Generator, odds: np.ndarray, detector: Detector) -> np.ndarray:
+    """The scores as the detector writes them. Most are chances, if overconfident ones."""
+    chances = expit(log_uniform(rng, 0.8, 2.2) * (odds + rng.uniform(-0.3, 0.5)))
+    margins = odds - detector.threshold
+    scales = {
+        "chance": (74, chances * rng.choice([1, 0.96, 0.9])),
+        "timid": (6, chances * rng.uniform(0.45, 0.8)),
+        "margin": (5, margins * rng.uniform(0.3, 0.8) - rng.uniform(0, 0.5)),
+        "logit": (5, odds * rng.uniform(1, 3)),
+        "points": (4, (margins + 0.5) * rng.uniform(10, 25)),
+        "constant": (6 * (detector.threshold > -1.5) * 2, np.ones(len(odds))),
+    }
+    return scales[pick(rng, {name: weight for name, (weight, _) in scales.items()})][1]
