@@ -3,11 +3,12 @@
 import numpy as np
 from numpy.random import Generator
 
+from tracking.geometry.boxes import apply_offsets
 from tracking.io.mot import PEDESTRIAN
 from tracking.io.sequences import Sequence
 from tracking.simulation import worlds
 from tracking.simulation.detectors import SMALLEST_SIDE, Detector, copy_truth, detect, embeddings, random_detector
-from tracking.simulation.draws import log_uniform, pick, sometimes
+from tracking.simulation.draws import drift, log_uniform, pick, sometimes
 from tracking.simulation.views import View, film
 from tracking.simulation.worlds import Role, World
 from tracking.table import BoxTable, Video
@@ -60,7 +61,7 @@ def simulate(
     detector = random_detector(rng, video, view)
     if rng.random() < EXACT_CHANCE:
         truth = _labels(rng, video, view, detector, patience=sometimes(rng, 0.6, np.inf))
-        truth = truth[truth.classes == PEDESTRIAN]
+        truth = _as_drawn(rng, video, truth[truth.classes == PEDESTRIAN])
         detections = copy_truth(rng, truth.replace(classes=view.kinds[truth.sources]))
     else:
         truth = _labels(rng, video, view, detector, patience=log_uniform(rng, 2, 10))
@@ -113,4 +114,12 @@ def _labels(rng: Generator, video: Video, view: View, detector: Detector, patien
     boxes = view.boxes.clip(0, video[:2] * 2) if detector.clips else view.boxes
     sized = (boxes[:, 2:] - boxes[:, :2]).min(axis=1) > SMALLEST_SIDE
     truth = BoxTable.of(view.frames, boxes, ids=view.ids, classes=np.where(counts, PEDESTRIAN, IGNORED))
-    return truth[(view.targets & sized)[truth.sources]]
+    labelled = view.targets & sized & (returns | (view.hidden < 1 - IN_SIGHT))
+    return truth[labelled[truth.sources]]
+
+
+def _as_drawn(rng: Generator, video: Video, truth: BoxTable) -> BoxTable:
+    """Real labels are not smooth: their edges waver, and often lie on whole pixels."""
+    wobble = drift(rng, log_uniform(rng, 0.02, 0.3) * video.fps, truth.sources.max(initial=0) + 1, 4)[truth.sources]
+    boxes = apply_offsets(truth.boxes, sometimes(rng, 0.7, log_uniform(rng, 0.005, 0.05)) * wobble)
+    return truth.replace(boxes=boxes.round() if rng.random() < 0.6 else boxes)

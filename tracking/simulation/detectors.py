@@ -15,6 +15,7 @@ from tracking.table import BoxTable, Video
 
 SMALLEST_SIDE = 2.0  # pixels
 UNSEEN = 0.06  # of a body: with less in sight there is next to nothing to detect
+STILL = 0.03  # box sizes a second
 EMBEDDING_SIZE = 32
 
 
@@ -35,10 +36,10 @@ class Detector(NamedTuple):
 
 
 def random_detector(rng: Generator, video: Video, view: View) -> Detector:
-    limit = np.sqrt(video.width * video.height) * log_uniform(rng, 0.006, 0.035)
+    limit = np.sqrt(video.width * video.height) * log_uniform(rng, 0.008, 0.05)
     if view.targets.any():  # nobody uses a detector that cannot see their objects
-        limit = min(limit, float(np.median(view.sides[view.targets])) * rng.uniform(0.4, 0.9))
-    return Detector(skill=rng.random(), limit=limit, threshold=rng.uniform(-3.2, 0.4), clips=rng.random() < 0.55)
+        limit = min(limit, float(np.median(view.sides[view.targets])) * rng.uniform(0.4, 1))
+    return Detector(skill=rng.random(), limit=limit, threshold=rng.uniform(-4.8, 0.5), clips=rng.random() < 0.55)
 
 
 def detect(rng: Generator, video: Video, view: View, detector: Detector) -> BoxTable:
@@ -52,8 +53,9 @@ def detect(rng: Generator, video: Video, view: View, detector: Detector) -> BoxT
     found = _mislabelled(rng, video, found)
 
     nested = rng.random() < 0.6 * (1 - detector.skill)
-    duplicates = [_duplicates(rng, video, view, detector, found, nested) for _ in range(3 if nested else 1)]
-    candidates = BoxTable.concatenate([found, *duplicates, _specks(rng, video, detector, found)])
+    duplicates = [_duplicates(rng, video, view, detector, found, nested) for _ in range(3 if nested else 2)]
+    blends = _blends(rng, video, view, found)
+    candidates = BoxTable.concatenate([found, *duplicates, blends, _specks(rng, video, detector, found)])
     if detector.clips:
         candidates = candidates.replace(boxes=candidates.boxes.clip(0, video[:2] * 2))
     sized = (candidates.boxes[:, 2:] - candidates.boxes[:, :2]).min(axis=1) > SMALLEST_SIDE
@@ -102,13 +104,13 @@ def _target_odds(rng: Generator, video: Video, view: View, detector: Detector) -
     odds -= (2 if sees_through else 20) * (view.visible < UNSEEN)
     odds += unsteadiness * log_uniform(rng, 0.3, 1.4) * _for_each_body(rng, view.ids)
     odds += unsteadiness * log_uniform(rng, 0.3, 1.2) * drift(rng, log_uniform(rng, 0.15, 2) * video.fps, len(view))
-    odds += unsteadiness * log_uniform(rng, 0.15, 0.8) * rng.normal(size=len(view))
+    odds += unsteadiness * log_uniform(rng, 0.1, 0.8) * rng.normal(size=len(view))
     lapses = sometimes(rng, 0.35, log_uniform(rng, 0.005, 0.2))  # misses for no reason that the boxes show
     return odds - 20 * spells(rng, lapses, log_uniform(rng, 0.02, 1.5) * video.fps, len(view))
 
 
 def _decoy_odds(rng: Generator, video: Video, view: View, detector: Detector) -> np.ndarray:
-    odds = rng.uniform(-3.2, -1.2) - 1.2 * detector.skill + 1.1 * _for_each_body(rng, view.ids)
+    odds = rng.uniform(-3.4, -1.2) - 1.2 * detector.skill + 1.1 * _for_each_body(rng, view.ids)
     odds += log_uniform(rng, 0.3, 1.1) * drift(rng, log_uniform(rng, 0.3, 3) * video.fps, len(view))
     odds += log_uniform(rng, 0.2, 0.7) * rng.normal(size=len(view))
     return odds - 4 * (1 - view.visible) + 4 * np.log(view.sides / detector.limit).clip(None, 0)
@@ -124,11 +126,14 @@ def _located(rng: Generator, video: Video, view: View, detector: Detector, odds:
     confusion = paired_iou(whole, rival) * expit(2 * drift(rng, 0.3 * video.fps, len(view)))
     boxes += log_uniform(rng, 0.05, 0.9) * confusion[:, None] * (rival - whole).clip(-0.6 * size, 0.6 * size)
 
-    jitter = 0.05 * 0.16**detector.skill * rng.lognormal(0, 0.35)  # of an edge, in box sizes
+    jitter = 0.055 * 0.22**detector.skill * rng.lognormal(0, 0.35)  # of an edge, in box sizes
     spread = jitter * (1 + rng.uniform(0.5, 2) * (1 - view.visible) + 0.7 * (detector.limit / view.sides).clip(0, 2))
     spread += rng.uniform(0.04, 0.22) * expit(-odds) ** 2
-    errors = rng.uniform(0.3, 0.9) * drift(rng, log_uniform(rng, 0.1, 0.8) * video.fps, len(view), 4)
-    errors += rng.uniform(0.25, 0.8) * rng.standard_t(6, (len(view), 4)) + 0.3 * _for_each_body(rng, view.ids, 4)
+    errors = rng.uniform(0.5, 1) * drift(rng, log_uniform(rng, 0.1, 1) * video.fps, len(view), 4)
+    errors += log_uniform(rng, 0.2, 0.7) * rng.standard_t(6, (len(view), 4))
+    # The same pixels give the same mistake, so a box on something that stands still is wrong but steady.
+    steady = (view.shifts * video.fps < STILL) * rng.uniform(0, 0.95)
+    errors = errors * np.sqrt(1 - steady)[:, None] + _for_each_body(rng, view.ids, 4) * (0.3 + 0.5 * steady)[:, None]
     square = np.sqrt(size * size[:, ::-1])  # the short side of a box errs by more of its length than the long one
     boxes += errors * spread[:, None] * size**0.35 * square**0.65
     return np.hstack([boxes[:, :2], np.maximum(boxes[:, 2:], boxes[:, :2] + SMALLEST_SIDE / 2)])
@@ -148,15 +153,28 @@ def _duplicates(
 ) -> BoxTable:
     """A weaker second box on each body: a little off, or if `nested`, on a part of it or around it."""
     shape = 0.8 * drift(rng, video.fps, len(found), 4) + 0.5 * _for_each_body(rng, found.ids, 4)
-    shape += 0.3 * rng.normal(size=shape.shape)
+    shape += log_uniform(rng, 0.08, 0.35) * rng.normal(size=shape.shape)
     offsets = shape * [0.22, 0.12, 0.18, 0.1] + shape[:, 3:] * [0, 0, 1, 1] * (0.45 if nested else 0.1)
     crowding = view.rivals[found.sources] != found.sources
-    odds = -1 - log_uniform(rng, 0.8, 4) * (0.5 if nested else 1) - detector.skill + 0.7 * crowding
-    odds += 1.1 * drift(rng, 0.3 * video.fps, len(found)) + 0.6 * rng.normal(size=len(found))
+    odds = -1.2 - log_uniform(rng, 1, 5) * (0.5 if nested else 1) - detector.skill + 0.7 * crowding
+    odds += 0.7 * _for_each_body(rng, found.ids) + drift(rng, log_uniform(rng, 0.2, 1) * video.fps, len(found))
+    odds += log_uniform(rng, 0.2, 0.7) * rng.normal(size=len(found))
     flickers = (found.classes % 2).any()
     classes = found.classes ^ (rng.random(len(found)) < 0.3 * flickers)
     boxes = apply_offsets(found.boxes, offsets)
     return found.replace(boxes=boxes, scores=np.minimum(odds, found.scores - 0.3), classes=classes)
+
+
+def _blends(rng: Generator, video: Video, view: View, found: BoxTable) -> BoxTable:
+    """Weak boxes in a crowd, which take some of their edges from one body and some from its neighbour."""
+    pairs = found[view.rivals[found.sources] != found.sources]
+    rival = view.boxes[view.rivals[pairs.sources]]
+    shares = expit(drift(rng, video.fps, len(pairs), 1) + 0.7 * drift(rng, video.fps, len(pairs), 4))
+    odds = rng.uniform(-5, -2) + 1.5 * paired_iou(pairs.boxes, rival) + drift(rng, 0.5 * video.fps, len(pairs))
+    odds += 0.3 * rng.normal(size=len(pairs))
+    return pairs.replace(
+        boxes=pairs.boxes + shares * (rival - pairs.boxes), scores=np.minimum(odds, pairs.scores - 0.3)
+    )
 
 
 def _specks(rng: Generator, video: Video, detector: Detector, found: BoxTable) -> BoxTable:
@@ -206,6 +224,6 @@ def _reported(rng: Generator, odds: np.ndarray, detector: Detector) -> np.ndarra
         "margin": (5, margins * rng.uniform(0.3, 0.8) - rng.uniform(0, 0.5)),
         "logit": (5, odds * rng.uniform(1, 3)),
         "points": (4, (margins + 0.5) * rng.uniform(10, 25)),
-        "constant": (6 * (detector.threshold > -1.5) * 2, np.ones(len(odds))),
+        "constant": (12 * (detector.threshold > -1.5), np.ones(len(odds))),
     }
     return scales[pick(rng, {name: weight for name, (weight, _) in scales.items()})][1]

@@ -1,5 +1,6 @@
 """The random numbers and random processes that worlds, cameras and detectors are made of."""
 
+from collections.abc import Mapping
 from typing import TypeVar
 
 import numpy as np
@@ -20,7 +21,7 @@ def sometimes(rng: Generator, chance: float, amount: float = 1.0) -> float:
     return amount if rng.random() < chance else 0.0
 
 
-def pick(rng: Generator, weights: dict[Option, float]) -> Option:
+def pick(rng: Generator, weights: Mapping[Option, float]) -> Option:
     """One of the keys, each as likely as its weight says."""
     shares = np.array(list(weights.values()), float)
     return list(weights)[rng.choice(len(shares), p=shares / shares.sum())]

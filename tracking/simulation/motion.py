@@ -9,6 +9,7 @@ from tracking.simulation.draws import drift, log_uniform, planar_sway, scatter, 
 
 MOST_OBJECTS = 300  # of one kind in one shot, which bounds time and memory
 MOST_LANES = 6
+LANE_WIDTH = 0.6  # as a share of the room that each takes along the lane
 
 
 def passers(camera: Camera, crowd: float, speed: float) -> int:
@@ -113,7 +114,8 @@ def queueing(
         behind = np.sort(rng.uniform(0, max(stretch - room * count, 0), count)) + room * np.arange(count)
         delay = np.arange(count) * (0.0 if rigid else min(0.7, room / speed))
         along = reach - behind + np.interp(seconds[:, None] - delay, clock, covered) - np.interp(-delay, clock, covered)
-        aside = room * 0.6 * (lane + 1) // 2 * (-1) ** lane if driving else room * 0.6 * (lane - lane_count / 2)
+        number = (lane + 1) // 2 * (-1) ** lane if driving else lane - lane_count / 2  # a driver is in lane 0
+        aside = LANE_WIDTH * room * number
         aside += room * (0.04 if rigid else log_uniform(rng, 0.02, 0.15)) * sway(rng, 8 * fps, *along.shape)
         crossing = 1j if rng.random() < 0.2 else 1
         direction = road * crossing * (1 if driving and lane % 2 == 0 else rng.choice([-1, 1]))
@@ -144,7 +146,7 @@ def kept_apart(paths: np.ndarray, room: float, fps: float) -> np.ndarray:
 
 def _through_view(rng: Generator, camera: Camera, velocity: np.ndarray) -> np.ndarray:
     """Paths of a (T, A) velocity in metres a second, each placed so that it is in view at some time."""
-    length, count = velocity.shape
+    length, count = len(velocity), int(velocity.shape[1])
     frames = rng.integers(length, size=count)
     paths = np.cumsum(velocity, axis=0) / camera.video.fps
     return paths - paths[frames, np.arange(count)] + camera.spots(rng, frames)

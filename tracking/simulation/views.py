@@ -55,6 +55,11 @@ class View:
         """(N,): the side in pixels of a square as large as the box."""
         return np.sqrt(np.prod(self.boxes[:, 2:] - self.boxes[:, :2], axis=1))
 
+    @property
+    def shifts(self) -> np.ndarray:
+        """(N,): how far the box's edges have moved since the row before, in `sides`."""
+        return np.abs(np.diff(self.boxes, axis=0, prepend=self.boxes[:1])).max(axis=1) / self.sides
+
     def cut_to(self, other: Self, frame: int) -> Self:
         """This shot, and from `frame` on the other."""
         ids = other.ids + self.ids.max(initial=-1) + 1
@@ -86,7 +91,8 @@ def _sightings(camera: Camera, bodies: Bodies, moments: np.ndarray) -> tuple[np.
     margin = 1.5 * bodies.sizes[0].max(axis=1) * camera.focal[moments, None] / np.maximum(depth, NEAREST_DEPTH)
     width, height = camera.video[:2]
     close = (np.abs(x - width / 2) < width / 2 + margin) & (np.abs(y - height / 2) < height / 2 + margin)
-    members, frames = np.nonzero((close & (depth > NEAREST_DEPTH) & bodies.present[moments]).T)
+    farthest = 2 * np.hypot(camera.far, camera.height)
+    members, frames = np.nonzero((close & (depth > NEAREST_DEPTH) & (depth < farthest) & bodies.present[moments]).T)
 
     at = moments[frames], members
     long, wide, tall = bodies.sizes[at].T

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from tracking.simulation import motion
 from tracking.simulation.cameras import Camera, flat_camera, level_camera, raised_camera
-from tracking.simulation.draws import log_uniform, pick, smoothed, sometimes, sway
+from tracking.simulation.draws import drift, log_uniform, pick, smoothed, sometimes, sway
 from tracking.table import Video
 
 # Length, width and height in metres.
@@ -92,17 +92,17 @@ def stage(rng: Generator, video: Video) -> World:
     near = rng.uniform(3.5, 8)
     camera = level_camera(rng, video, near, near + rng.uniform(1.5, 6))
     paths = motion.roaming(
-        rng, camera, int(log_uniform(rng, 3, 25)), log_uniform(rng, 0.4, 1.6), log_uniform(rng, 0.2, 1.5)
+        rng, camera, int(log_uniform(rng, 4, 30)), log_uniform(rng, 0.4, 1.6), log_uniform(rng, 0.2, 1.5)
     )
-    dancers = _solid(rng, camera, motion.kept_apart(paths, 0.9, video.fps), PERSON * [1.5, 1.1, 1])
+    dancers = _solid(rng, camera, motion.kept_apart(paths, 0.9, video.fps), PERSON * [1.8, 1.3, 1])
     return _furnished(rng, camera, [_supple(rng, camera, dancers, log_uniform(rng, 0.12, 0.35))], PERSON)
 
 
 def pitch(rng: Generator, video: Video) -> World:
     """Players who run, turn and close in on each other, and perhaps their ball."""
-    camera = raised_camera(rng, video, log_uniform(rng, 12, 60), rng.uniform(0.15, 0.6), restless=0.75)
+    camera = raised_camera(rng, video, log_uniform(rng, 9, 50), log_uniform(rng, 0.12, 0.6), restless=0.75)
     paths = motion.roaming(
-        rng, camera, int(log_uniform(rng, 4, 30)), log_uniform(rng, 1, 4), log_uniform(rng, 0.5, 2.5)
+        rng, camera, int(log_uniform(rng, 6, 40)), log_uniform(rng, 1, 4), log_uniform(rng, 0.5, 2.5)
     )
     players = _solid(rng, camera, motion.kept_apart(paths, 0.8, video.fps), PERSON * [1.4, 1.1, 1])
     bodies = [_supple(rng, camera, _striding(rng, camera, players), log_uniform(rng, 0.08, 0.25))]
@@ -116,8 +116,8 @@ def pitch(rng: Generator, video: Video) -> World:
 def plane(rng: Generator, video: Video) -> World:
     """Anything about a metre in size, without perspective, at up to several times that a frame."""
     camera = flat_camera(rng, video, log_uniform(rng, 7, 80))
-    speed = min(log_uniform(rng, 0.015, 2.5), camera.span / 20) * video.fps
-    crowd = _crowd(rng, 2, min(2 * camera.span, 70) / (1 + speed / video.fps))
+    speed = min(log_uniform(rng, 0.01, 2.5), camera.span / 20) * video.fps
+    crowd = _crowd(rng, 3, min(3 * camera.span, 90) / (1 + speed / video.fps))
     count = max(motion.passers(camera, crowd, speed), 1)
     ways: dict[Callable[[], np.ndarray], float] = {
         lambda: motion.flocking(rng, camera, count, speed): 3,
@@ -193,9 +193,11 @@ def _striding(rng: Generator, camera: Camera, people: Bodies) -> Bodies:
 
 def _supple(rng: Generator, camera: Camera, bodies: Bodies, amount: float) -> Bodies:
     """Changes of pose, by about `amount` of the size. Arms and wings reach out more than a body grows."""
-    pose = sway(rng, log_uniform(rng, 0.1, 0.5) * camera.video.fps, *bodies.sizes.shape)
+    memory = log_uniform(rng, 0.06, 0.5) * camera.video.fps
+    pose = 0.85 * sway(rng, memory, *bodies.sizes.shape) + 0.5 * drift(rng, 5 * memory, *bodies.sizes.shape)
     reach = amount * (pose[..., 0] + 1j * pose[..., 1]) * bodies.sizes[..., 1] * rng.normal(0, 0.4, pose.shape[1])
-    return bodies._replace(sizes=bodies.sizes * np.exp(amount * pose * [1, 1, 0.3]), paths=bodies.paths + reach)
+    growth = np.exp(amount * pose * [1, 1, rng.uniform(0.2, 0.6)])
+    return bodies._replace(sizes=bodies.sizes * growth, paths=bodies.paths + reach)
 
 
 def _mortal(rng: Generator, bodies: Bodies, share: float) -> Bodies:
@@ -219,9 +221,16 @@ def _carried(rng: Generator, bearers: Bodies) -> Bodies:
 
 
 def _furnished(rng: Generator, camera: Camera, bodies: list[Bodies], size: np.ndarray) -> World:
-    """With decoys of about the targets' (3,) size, such as posts and dummies, and obstacles such as trees and signs."""
-    count = motion.passers(camera, log_uniform(rng, 1.5, 25), 0)
-    decoys = _solid(rng, camera, motion.standing(rng, camera, count), 0.9 * size, variety=0.4)
+    """With decoys of about the targets' (3,) size, and obstacles such as trees and signs.
+
+    Most decoys stand still, like posts and dummies. Some roam, like dogs, prams, shadows and reflections.
+    """
+    count = motion.passers(camera, log_uniform(rng, 2, 35), 0)
+    paths = motion.standing(rng, camera, count)
+    if rng.random() < 0.5:
+        roamers = rng.binomial(count, rng.uniform(0.1, 0.5))
+        paths[:, :roamers] = motion.walking(rng, camera, roamers, size.max() * log_uniform(rng, 0.3, 2))
+    decoys = _solid(rng, camera, paths, 0.9 * size, variety=0.4)
     decoys = decoys._replace(lifts=decoys.lifts + size[2] * rng.uniform(-2.5, 1.7, count).clip(0), role=Role.DECOY)
     count = rng.poisson(motion.passers(camera, log_uniform(rng, 0.3, 5), 0))
     girth = np.sqrt(size[0] * size[1]) ** 0.5
