@@ -64,7 +64,7 @@ def simulate(
         truth = _as_drawn(rng, video, truth[truth.classes == PEDESTRIAN])
         detections = copy_truth(rng, truth.replace(classes=view.kinds[truth.sources]))
     else:
-        truth = _labels(rng, video, view, detector, patience=log_uniform(rng, 2, 10))
+        truth = _labels(rng, video, view, detector, patience=log_uniform(rng, 4, 20))
         detections = detect(rng, video, view, detector)
     if rng.random() < SKIPPING_CHANCE and skipping:
         detections = detections[_turns(rng, video)[detections.frames]]

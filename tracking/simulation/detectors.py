@@ -1,10 +1,11 @@
 """Detectors, from exact to poor. Until the last step, a score is the log odds that the detector gives to its box."""
 
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from tracking.compiled import compiled
 from tracking.geometry.boxes import apply_offsets, iou, paired_iou
@@ -19,18 +20,39 @@ STILL = 0.03  # box sizes a second
 EMBEDDING_SIZE = 32
 
 
+class Scale(Enum):
+    """How a detector writes its scores."""
+
+    CHANCE = auto()
+    TIMID = auto()  # chances that never come near 1
+    MARGIN = auto()  # of a classifier: from a little below 0 to a few
+    LOGIT = auto()
+    POINTS = auto()  # from 0 to over 100
+    CONSTANT = auto()
+
+
+# How often each is drawn.
+SCALES = {Scale.CHANCE: 72, Scale.TIMID: 5, Scale.MARGIN: 7, Scale.LOGIT: 5, Scale.POINTS: 4, Scale.CONSTANT: 7}
+LEAST_CHANCES = {0.01: 12, 0.05: 13, 0.1: 25, 0.25: 24, 0.4: 14, 0.5: 9, 0.7: 3}  # the thresholds that users set
+
+
 class Detector(NamedTuple):
     """What several of a detector's habits depend on. Each habit draws the rest for itself.
 
     Attributes:
         skill: From 0 for the detectors of before deep learning, to 1 for one that was trained on this very scene.
         limit: The side in pixels below which it begins to lose objects.
+        scale: How it writes its scores.
+        boldness, bias: The chance that it reports is `expit(boldness * odds + bias)`.
         threshold: The least log odds that it reports.
         clips: Whether boxes, true and detected, end at the border of the picture.
     """
 
     skill: float
     limit: float
+    scale: Scale
+    boldness: float
+    bias: float
     threshold: float
     clips: bool
 
@@ -39,7 +61,13 @@ def random_detector(rng: Generator, video: Video, view: View) -> Detector:
     limit = np.sqrt(video.width * video.height) * log_uniform(rng, 0.008, 0.05)
     if view.targets.any():  # nobody uses a detector that cannot see their objects
         limit = min(limit, float(np.median(view.sides[view.targets])) * rng.uniform(0.4, 1))
-    return Detector(skill=rng.random(), limit=limit, threshold=rng.uniform(-4.8, 0.5), clips=rng.random() < 0.55)
+    scale = pick(rng, SCALES)
+    boldness, bias = log_uniform(rng, 0.7, 3.5), rng.uniform(-0.4, 0.8)
+    if scale in (Scale.CHANCE, Scale.TIMID):
+        skill, threshold = rng.random(), (logit(pick(rng, LEAST_CHANCES)) - bias) / boldness
+    else:  # mostly older detectors, which report little that is far below even odds
+        skill, threshold = rng.random() ** 2, rng.uniform(-1.8, 0.2)
+    return Detector(skill, limit, scale, boldness, bias, threshold, clips=rng.random() < 0.55)
 
 
 def detect(rng: Generator, video: Video, view: View, detector: Detector) -> BoxTable:
@@ -96,13 +124,18 @@ def _for_each_body(rng: Generator, ids: np.ndarray, *shape: int) -> np.ndarray:
 def _target_odds(rng: Generator, video: Video, view: View, detector: Detector) -> np.ndarray:
     """High for a large body in plain sight. Some bodies are harder than others, and all have good and bad spells."""
     unsteadiness = 1.3 - 0.8 * detector.skill
-    sees_through = rng.random() < 0.1 + 0.7 * detector.skill  # it was taught the boxes of hidden bodies too
+    sees_through = rng.random() < 0.7 * detector.skill  # it was taught the boxes of hidden bodies too
     occlusion_cost = rng.uniform(1.8, 4.5) if sees_through else rng.uniform(3.5, 9)
     largeness = np.log(view.sides / detector.limit)
-    odds = rng.uniform(1.0, 3.0) + detector.skill + 0.4 * (largeness - 1).clip(-1, 1) + 4 * largeness.clip(None, 0)
+    odds = (
+        rng.uniform(0.3, 2.5)
+        + 1.5 * detector.skill
+        + 0.4 * (largeness - 1).clip(-1, 1)
+        + rng.uniform(2, 5) * largeness.clip(None, 0)
+    )
     odds -= occlusion_cost * (1 - view.visible) ** rng.uniform(1.2, 3)
     odds -= (2 if sees_through else 20) * (view.visible < UNSEEN)
-    odds += unsteadiness * log_uniform(rng, 0.3, 1.4) * _for_each_body(rng, view.ids)
+    odds += unsteadiness * log_uniform(rng, 0.4, 1.4) * _for_each_body(rng, view.ids)
     odds += unsteadiness * log_uniform(rng, 0.3, 1.2) * drift(rng, log_uniform(rng, 0.15, 2) * video.fps, len(view))
     odds += unsteadiness * log_uniform(rng, 0.1, 0.8) * rng.normal(size=len(view))
     lapses = sometimes(rng, 0.35, log_uniform(rng, 0.005, 0.2))  # misses for no reason that the boxes show
@@ -110,8 +143,8 @@ def _target_odds(rng: Generator, video: Video, view: View, detector: Detector) -
 
 
 def _decoy_odds(rng: Generator, video: Video, view: View, detector: Detector) -> np.ndarray:
-    odds = rng.uniform(-3.4, -1.2) - 1.2 * detector.skill + 1.1 * _for_each_body(rng, view.ids)
-    odds += log_uniform(rng, 0.3, 1.1) * drift(rng, log_uniform(rng, 0.3, 3) * video.fps, len(view))
+    odds = rng.uniform(-3.4, -1.2) - 1.0 * detector.skill + rng.uniform(0.6, 1.2) * _for_each_body(rng, view.ids)
+    odds += log_uniform(rng, 0.4, 1.1) * drift(rng, log_uniform(rng, 0.2, 2) * video.fps, len(view))
     odds += log_uniform(rng, 0.2, 0.7) * rng.normal(size=len(view))
     return odds - 4 * (1 - view.visible) + 4 * np.log(view.sides / detector.limit).clip(None, 0)
 
@@ -215,15 +248,18 @@ def _survivors(frames: np.ndarray, boxes: np.ndarray, classes: np.ndarray, most_
 
 
 def _reported(rng: Generator, odds: np.ndarray, detector: Detector) -> np.ndarray:
-    """The scores as the detector writes them. Most are chances, if overconfident ones."""
-    chances = expit(log_uniform(rng, 0.8, 2.2) * (odds + rng.uniform(-0.3, 0.5)))
-    margins = odds - detector.threshold
-    scales = {
-        "chance": (74, chances * rng.choice([1, 0.96, 0.9])),
-        "timid": (6, chances * rng.uniform(0.45, 0.8)),
-        "margin": (5, margins * rng.uniform(0.3, 0.8) - rng.uniform(0, 0.5)),
-        "logit": (5, odds * rng.uniform(1, 3)),
-        "points": (4, (margins + 0.5) * rng.uniform(10, 25)),
-        "constant": (12 * (detector.threshold > -1.5), np.ones(len(odds))),
-    }
-    return scales[pick(rng, {name: weight for name, (weight, _) in scales.items()})][1]
+    """The scores as the detector writes them."""
+    chances, margins = expit(detector.boldness * odds + detector.bias), odds - detector.threshold
+    match detector.scale:
+        case Scale.CHANCE:
+            return chances * rng.choice([1, 0.96, 0.9])
+        case Scale.TIMID:
+            return chances * rng.uniform(0.45, 0.8)
+        case Scale.MARGIN:
+            return margins * rng.uniform(0.3, 0.8) - rng.uniform(0, 0.6)
+        case Scale.LOGIT:
+            return odds * rng.uniform(1, 3)
+        case Scale.POINTS:
+            return (margins + 0.5) * rng.uniform(10, 25)
+        case Scale.CONSTANT:
+            return np.ones(len(odds))

@@ -225,7 +225,7 @@ def _furnished(rng: Generator, camera: Camera, bodies: list[Bodies], size: np.nd
 
     Most decoys stand still, like posts and dummies. Some roam, like dogs, prams, shadows and reflections.
     """
-    count = motion.passers(camera, log_uniform(rng, 2, 35), 0)
+    count = motion.passers(camera, log_uniform(rng, 1.5, 30), 0)
     paths = motion.standing(rng, camera, count)
     if rng.random() < 0.5:
         roamers = rng.binomial(count, rng.uniform(0.1, 0.5))
