@@ -40,6 +40,10 @@ class Camera(NamedTuple):
         return np.arange(self.video.length)[:, None] / self.video.fps
 
     @property
+    def duration(self) -> float:
+        return self.video.length / self.video.fps
+
+    @property
     def span(self) -> float:
         """About how many metres of ground it sees across."""
         return float(self._depth((self.near + self.far) / 2) * self.video.width / self.focal[0])
@@ -47,7 +51,7 @@ class Camera(NamedTuple):
     @property
     def speed(self) -> float:
         """Its mean speed over the ground, in metres a second."""
-        return float(np.abs(np.diff(self.place)).sum() * self.video.fps / self.video.length)
+        return float(np.abs(np.diff(self.place)).sum() / self.duration)
 
     def _depth(self, ahead: np.ndarray | float) -> np.ndarray:
         return ahead * np.cos(self.pitch) + self.height * np.sin(self.pitch)
@@ -117,7 +121,7 @@ def _panned(rng: Generator, camera: Camera) -> Camera:
     video = camera.video
     rate = log_uniform(rng, 0.01, 0.25) * sway(rng, log_uniform(rng, 0.5, 3) * video.fps, video.length)  # radians/s
     if rng.random() < 0.4:
-        rate *= np.abs(rate) / rate.std() if rate.std() else 0  # long calms and quick turns
+        rate *= np.abs(rate) / np.abs(rate).mean()  # long calms and quick turns
     return camera._replace(bearing=np.exp(1j * np.cumsum(rate) / video.fps))
 
 

@@ -14,14 +14,14 @@ from tracking.simulation.worlds import Role, World
 from tracking.table import BoxTable, Video
 
 # How often each is drawn.
-WORLDS = {worlds.street: 36, worlds.road: 20, worlds.stage: 13, worlds.pitch: 9, worlds.plane: 22}
+WORLDS = {worlds.street: 40, worlds.road: 20, worlds.stage: 12, worlds.pitch: 8, worlds.plane: 20}
 FRAME_RATES = {1: 1, 2: 2, 3: 3, 5: 5, 7.5: 3, 10: 12, 15: 9, 20: 12, 25: 17, 30: 31, 60: 5}
 IMAGE_SIZES = {(1920, 1080): 45, (1280, 720): 22, (640, 480): 13, (1280, 400): 9, (720, 1280): 4, (1024, 1024): 7}
-EXACT_CHANCE = 0.16
-EMPTY_CHANCE = 0.025
+EXACT_CHANCE = 0.18  # often enough that the networks learn to leave good boxes alone
+EMPTY_CHANCE = 0.025  # nothing but clutter
 CUT_CHANCE = 0.03
 SKIPPING_CHANCE = 0.05
-UNEVEN_CHANCE = 0.06
+UNEVEN_CHANCE = 0.06  # of dropped frames
 
 USUAL_LENGTH = 300
 LONGEST_SECONDS = 40  # of a clip of the usual length: at a low frame rate it has fewer frames
@@ -44,6 +44,8 @@ def simulate(
         cuts: Let a few clips cut to another shot.
         skipping: Let a few detectors run on some of the frames only.
     """
+    if length is not None and length < 1:
+        raise ValueError(f"a clip needs at least one frame, and not {length}")
     rng = np.random.default_rng(seed)
     build, fps = pick(rng, WORLDS), float(pick(rng, FRAME_RATES))
     video = Video(*pick(rng, IMAGE_SIZES), fps, length or min(USUAL_LENGTH, round(LONGEST_SECONDS * fps)))

@@ -16,6 +16,9 @@ from tracking.table import BoxTable, Video
 
 SMALLEST_SIDE = 2.0  # pixels
 UNSEEN = 0.06  # of a body: with less in sight there is next to nothing to detect
+FLICKER_CHANCE = 0.2  # that a detector confuses classes
+UNSUPPRESSED_CHANCE = 0.03
+NEVER = 20.0  # log odds that put any box below any threshold
 STILL = 0.03  # box sizes a second
 EMBEDDING_SIZE = 32
 
@@ -32,7 +35,7 @@ class Scale(Enum):
 
 
 # How often each is drawn.
-SCALES = {Scale.CHANCE: 72, Scale.TIMID: 5, Scale.MARGIN: 7, Scale.LOGIT: 5, Scale.POINTS: 4, Scale.CONSTANT: 7}
+SCALES = {Scale.CHANCE: 69, Scale.TIMID: 5, Scale.MARGIN: 10, Scale.LOGIT: 5, Scale.POINTS: 4, Scale.CONSTANT: 7}
 LEAST_CHANCES = {0.01: 12, 0.05: 13, 0.1: 25, 0.25: 24, 0.4: 14, 0.5: 9, 0.7: 3}  # the thresholds that users set
 
 
@@ -64,7 +67,7 @@ def random_detector(rng: Generator, video: Video, view: View) -> Detector:
     scale = pick(rng, SCALES)
     boldness, bias = log_uniform(rng, 0.7, 3.5), rng.uniform(-0.4, 0.8)
     if scale in (Scale.CHANCE, Scale.TIMID):
-        skill, threshold = rng.random(), (logit(pick(rng, LEAST_CHANCES)) - bias) / boldness
+        skill, threshold = rng.random() ** 0.7, (logit(pick(rng, LEAST_CHANCES)) - bias) / boldness
     else:  # mostly older detectors, which report little that is far below even odds
         skill, threshold = rng.random() ** 2, rng.uniform(-1.8, 0.2)
     return Detector(skill, limit, scale, boldness, bias, threshold, clips=rng.random() < 0.55)
@@ -80,7 +83,7 @@ def detect(rng: Generator, video: Video, view: View, detector: Detector) -> BoxT
     found = BoxTable(view.frames, boxes, odds, view.ids, view.kinds, rows, blank)[odds > detector.threshold]
     found = _mislabelled(rng, video, found)
 
-    nested = rng.random() < 0.6 * (1 - detector.skill)
+    nested = rng.random() < 0.7 * (1 - detector.skill)
     duplicates = [_duplicates(rng, video, view, detector, found, nested) for _ in range(3 if nested else 2)]
     blends = _blends(rng, video, view, found)
     candidates = BoxTable.concatenate([found, *duplicates, blends, _specks(rng, video, detector, found)])
@@ -127,23 +130,20 @@ def _target_odds(rng: Generator, video: Video, view: View, detector: Detector) -
     sees_through = rng.random() < 0.7 * detector.skill  # it was taught the boxes of hidden bodies too
     occlusion_cost = rng.uniform(1.8, 4.5) if sees_through else rng.uniform(3.5, 9)
     largeness = np.log(view.sides / detector.limit)
-    odds = (
-        rng.uniform(0.3, 2.5)
-        + 1.5 * detector.skill
-        + 0.4 * (largeness - 1).clip(-1, 1)
-        + rng.uniform(2, 5) * largeness.clip(None, 0)
-    )
+    odds = rng.uniform(0.8, 2.5) + 1.7 * detector.skill + 0.4 * (largeness - 1).clip(-1, 1)
+    odds += rng.uniform(2, 5) * largeness.clip(None, 0)
     odds -= occlusion_cost * (1 - view.visible) ** rng.uniform(1.2, 3)
-    odds -= (2 if sees_through else 20) * (view.visible < UNSEEN)
+    odds -= (2 if sees_through else NEVER) * (view.visible < UNSEEN)
     odds += unsteadiness * log_uniform(rng, 0.4, 1.4) * _for_each_body(rng, view.ids)
     odds += unsteadiness * log_uniform(rng, 0.3, 1.2) * drift(rng, log_uniform(rng, 0.15, 2) * video.fps, len(view))
     odds += unsteadiness * log_uniform(rng, 0.1, 0.8) * rng.normal(size=len(view))
     lapses = sometimes(rng, 0.35, log_uniform(rng, 0.005, 0.2))  # misses for no reason that the boxes show
-    return odds - 20 * spells(rng, lapses, log_uniform(rng, 0.02, 1.5) * video.fps, len(view))
+    return odds - NEVER * spells(rng, lapses, log_uniform(rng, 0.02, 1.5) * video.fps, len(view))
 
 
 def _decoy_odds(rng: Generator, video: Video, view: View, detector: Detector) -> np.ndarray:
-    odds = rng.uniform(-3.4, -1.2) - 1.0 * detector.skill + rng.uniform(0.6, 1.2) * _for_each_body(rng, view.ids)
+    """Mostly well below even odds, but the odd decoy fools the detector for seconds on end."""
+    odds = rng.uniform(-3.6, -1.4) - 0.4 * detector.skill + rng.uniform(0.7, 1.3) * _for_each_body(rng, view.ids)
     odds += log_uniform(rng, 0.4, 1.1) * drift(rng, log_uniform(rng, 0.2, 2) * video.fps, len(view))
     odds += log_uniform(rng, 0.2, 0.7) * rng.normal(size=len(view))
     return odds - 4 * (1 - view.visible) + 4 * np.log(view.sides / detector.limit).clip(None, 0)
@@ -159,7 +159,7 @@ def _located(rng: Generator, video: Video, view: View, detector: Detector, odds:
     confusion = paired_iou(whole, rival) * expit(2 * drift(rng, 0.3 * video.fps, len(view)))
     boxes += log_uniform(rng, 0.05, 0.9) * confusion[:, None] * (rival - whole).clip(-0.6 * size, 0.6 * size)
 
-    jitter = 0.055 * 0.22**detector.skill * rng.lognormal(0, 0.35)  # of an edge, in box sizes
+    jitter = 0.05 * 0.27**detector.skill * rng.lognormal(0, 0.4)  # of an edge, in box sizes
     spread = jitter * (1 + rng.uniform(0.5, 2) * (1 - view.visible) + 0.7 * (detector.limit / view.sides).clip(0, 2))
     spread += rng.uniform(0.04, 0.22) * expit(-odds) ** 2
     errors = rng.uniform(0.5, 1) * drift(rng, log_uniform(rng, 0.1, 1) * video.fps, len(view), 4)
@@ -173,8 +173,8 @@ def _located(rng: Generator, video: Video, view: View, detector: Detector, odds:
 
 
 def _mislabelled(rng: Generator, video: Video, found: BoxTable) -> BoxTable:
-    """Each kind has a sibling class, as a car has the truck. Some bodies are given it at times, or all the time."""
-    if rng.random() > 0.2:
+    """Each kind has a sibling, the next class, as a car has the truck. Some bodies get it at times, or always."""
+    if rng.random() > FLICKER_CHANCE:
         return found
     wavering = drift(rng, log_uniform(rng, 0.03, 1) * video.fps, len(found))
     doubt = wavering + 1.2 * _for_each_body(rng, found.ids) - rng.uniform(1, 3)
@@ -189,13 +189,15 @@ def _duplicates(
     shape += log_uniform(rng, 0.08, 0.35) * rng.normal(size=shape.shape)
     offsets = shape * [0.22, 0.12, 0.18, 0.1] + shape[:, 3:] * [0, 0, 1, 1] * (0.45 if nested else 0.1)
     crowding = view.rivals[found.sources] != found.sources
-    odds = -1.2 - log_uniform(rng, 1, 5) * (0.5 if nested else 1) - detector.skill + 0.7 * crowding
+    odds = (0 if nested else -1.2) - log_uniform(rng, 1, 5) * (0.5 if nested else 1) - detector.skill + 0.7 * crowding
     odds += 0.7 * _for_each_body(rng, found.ids) + drift(rng, log_uniform(rng, 0.2, 1) * video.fps, len(found))
     odds += log_uniform(rng, 0.2, 0.7) * rng.normal(size=len(found))
-    flickers = (found.classes % 2).any()
-    classes = found.classes ^ (rng.random(len(found)) < 0.3 * flickers)
+    # Suppression works within a class, so a second box of the sibling class outlives it.
+    confuses_classes = (found.classes % 2).any()
+    classes = found.classes ^ (rng.random(len(found)) < 0.3 * confuses_classes)
     boxes = apply_offsets(found.boxes, offsets)
-    return found.replace(boxes=boxes, scores=np.minimum(odds, found.scores - 0.3), classes=classes)
+    ceiling = found.scores - 0.4 + 0.4 * nested * rng.normal(size=len(found))  # a nested box may outscore the right one
+    return found.replace(boxes=boxes, scores=np.minimum(odds, ceiling), classes=classes)
 
 
 def _blends(rng: Generator, video: Video, view: View, found: BoxTable) -> BoxTable:
@@ -205,18 +207,17 @@ def _blends(rng: Generator, video: Video, view: View, found: BoxTable) -> BoxTab
     shares = expit(drift(rng, video.fps, len(pairs), 1) + 0.7 * drift(rng, video.fps, len(pairs), 4))
     odds = rng.uniform(-5, -2) + 1.5 * paired_iou(pairs.boxes, rival) + drift(rng, 0.5 * video.fps, len(pairs))
     odds += 0.3 * rng.normal(size=len(pairs))
-    return pairs.replace(
-        boxes=pairs.boxes + shares * (rival - pairs.boxes), scores=np.minimum(odds, pairs.scores - 0.3)
-    )
+    boxes = pairs.boxes + shares * (rival - pairs.boxes)
+    return pairs.replace(boxes=boxes, scores=np.minimum(odds, pairs.scores - 0.3))
 
 
 def _specks(rng: Generator, video: Video, detector: Detector, found: BoxTable) -> BoxTable:
     """False boxes that last one frame, at about the size and the height in the picture of others."""
     count = rng.poisson(video.length * log_uniform(rng, 0.01, 1) * (1.1 - detector.skill)) if len(found) else 0
     models = found[rng.integers(max(len(found), 1), size=count)]
-    boxes = apply_offsets(
-        models.boxes, rng.normal(0, [1, 0.5, 0.15, 0.15], (count, 4)) + rng.normal(0, 0.35, (count, 1)) * [0, 0, 1, 1]
-    )
+    offsets = rng.normal(0, [1, 0.5, 0.15, 0.15], (count, 4))
+    offsets[:, 2:] += rng.normal(0, 0.35, (count, 1))
+    boxes = apply_offsets(models.boxes, offsets)
     boxes[:, ::2] += rng.uniform(0, video.width, (count, 1)) - boxes[:, ::2].mean(axis=1, keepdims=True)
     odds = detector.threshold + rng.exponential(0.5, count)
     frames = rng.integers(video.length, size=count)
@@ -225,7 +226,7 @@ def _specks(rng: Generator, video: Video, detector: Detector, found: BoxTable) -
 
 def _suppressed(rng: Generator, candidates: BoxTable) -> BoxTable:
     """After non-maximum suppression within each class. A few detectors have none, and give a swarm for each box."""
-    if rng.random() < 0.03:
+    if rng.random() < UNSUPPRESSED_CHANCE:
         swarms = candidates[np.repeat(np.arange(len(candidates)), rng.poisson(log_uniform(rng, 1, 6), len(candidates)))]
         boxes = apply_offsets(swarms.boxes, rng.normal(0, log_uniform(rng, 0.01, 0.07), swarms.boxes.shape))
         odds = swarms.scores - rng.exponential(log_uniform(rng, 0.1, 1), len(swarms))
@@ -249,7 +250,9 @@ def _survivors(frames: np.ndarray, boxes: np.ndarray, classes: np.ndarray, most_
 
 def _reported(rng: Generator, odds: np.ndarray, detector: Detector) -> np.ndarray:
     """The scores as the detector writes them."""
-    chances, margins = expit(detector.boldness * odds + detector.bias), odds - detector.threshold
+    chances = expit(detector.boldness * odds + detector.bias)
+    # With no ceiling to press against, the best few scores lie far above those of most good boxes.
+    margins = 4 * ((odds - detector.threshold).clip(0) / 4) ** rng.uniform(1, 2)
     match detector.scale:
         case Scale.CHANCE:
             return chances * rng.choice([1, 0.96, 0.9])

@@ -9,13 +9,15 @@ from tracking.simulation.draws import drift, log_uniform, planar_sway, scatter, 
 
 MOST_OBJECTS = 300  # of one kind in one shot, which bounds time and memory
 MOST_LANES = 6
+MOST_IN_LANE = 60
+REACTION_SECONDS = 0.7
 LANE_WIDTH = 0.6  # as a share of the room that each takes along the lane
 
 
 def passers(camera: Camera, crowd: float, speed: float) -> int:
     """How many things must pass at `speed` metres a second, for about `crowd` of them to be in view at a time."""
     panning = np.abs(np.diff(camera.bearing)).sum() * np.cos(camera.pitch)
-    crossings = (speed + camera.speed) * camera.seconds[-1, 0] / camera.span + panning
+    crossings = (speed + camera.speed) * camera.duration / camera.span + panning
     return min(round(crowd * (1 + 0.7 * crossings)), MOST_OBJECTS)
 
 
@@ -90,37 +92,44 @@ def bouncing(rng: Generator, camera: Camera, count: int, speed: float) -> np.nda
 def queueing(
     rng: Generator, camera: Camera, crowd: float, speed: float, room: float, rigid: bool = False
 ) -> np.ndarray:
-    """In lanes that may bend, stop and start, at least `room` metres apart: traffic, or if `rigid`, parts on belts.
-
-    Each repeats the moves of the one ahead a little later, which is Newell's model of car following.
-    """
-    seconds, fps = camera.seconds[:, 0], camera.video.fps
+    """In lanes that may bend, stop and start, at least `room` metres apart: traffic, or if `rigid`, parts on belts."""
     driving = camera.speed > 0 and camera.pitch < 0.2
     middle = camera.video.length // 2
     road = camera.bearing[middle] * np.exp(0j if driving else 2j * np.pi * rng.random())
     origin = camera.place[middle] + camera.bearing[middle] * (0.6 * camera.near + 0.4 * camera.far)
-    reach = max(camera.span, camera.far - camera.near) / 2 + camera.speed * seconds[-1] / 2
-    lane_count = rng.integers(1, MOST_LANES + 1)
+    stretch = max(camera.span, camera.far - camera.near) + camera.speed * camera.duration
+    reaction = 0.0 if rigid else min(REACTION_SECONDS, room / speed)
+    lane_count = int(rng.integers(1, MOST_LANES + 1))
     lanes = []
     for lane in range(lane_count):
-        clock = np.arange(-30, seconds[-1] + 1, 1 / fps)  # those at the back repeat moves from before the shot
-        going = spells(rng, 1 - sometimes(rng, 0.5, rng.uniform(0.1, 0.7)), log_uniform(rng, 2, 10) * fps, len(clock))
-        pace = speed * rng.lognormal(0, 0.2) * smoothed(smoothed(going, 0.8 * fps), 0.8 * fps)
-        pace *= rng.random() > 0.2  # a row of parked ones
-        covered = np.cumsum(pace) / fps
-        covered -= np.interp(0, clock, covered)
-        stretch = 2 * reach + covered[-1]
-        count = min(rng.poisson(crowd / lane_count * stretch / (1.4 * reach)), MOST_OBJECTS // lane_count)
-        behind = np.sort(rng.uniform(0, max(stretch - room * count, 0), count)) + room * np.arange(count)
-        delay = np.arange(count) * (0.0 if rigid else min(0.7, room / speed))
-        along = reach - behind + np.interp(seconds[:, None] - delay, clock, covered) - np.interp(-delay, clock, covered)
+        along = _queue(rng, camera, 1.4 * crowd / lane_count, stretch, speed, room, reaction)
         number = (lane + 1) // 2 * (-1) ** lane if driving else lane - lane_count / 2  # a driver is in lane 0
-        aside = LANE_WIDTH * room * number
-        aside += room * (0.04 if rigid else log_uniform(rng, 0.02, 0.15)) * sway(rng, 8 * fps, *along.shape)
-        crossing = 1j if rng.random() < 0.2 else 1
-        direction = road * crossing * (1 if driving and lane % 2 == 0 else rng.choice([-1, 1]))
-        lanes.append(origin + 1j * road * crossing * aside + direction * _bent(rng, along, room))
+        weaving = np.sin(along / (8 * room) + rng.uniform(0, 2 * np.pi, along.shape[1:]))
+        aside = LANE_WIDTH * room * (number + (not rigid) * log_uniform(rng, 0.03, 0.5) * weaving)
+        axis = road * (1j if rng.random() < 0.2 else 1)  # some lanes cross the road
+        sense = 1 if driving and lane % 2 == 0 else rng.choice([-1, 1])
+        lanes.append(origin + axis * (1j * aside + sense * _bent(rng, along, room)))
     return np.hstack(lanes)
+
+
+def _queue(
+    rng: Generator, camera: Camera, crowd: float, stretch: float, speed: float, room: float, reaction: float
+) -> np.ndarray:
+    """(T, A) metres along one lane, with about `crowd` at a time on the `stretch` around 0.
+
+    Each repeats the moves of the one ahead `reaction` seconds later, which is Newell's model of car following.
+    """
+    fps = camera.video.fps
+    clock = np.arange(-MOST_IN_LANE * reaction, camera.duration + 1, 1 / fps)
+    going = spells(rng, 1 - sometimes(rng, 0.5, rng.uniform(0.1, 0.7)), log_uniform(rng, 2, 10) * fps, len(clock))
+    cruising = sometimes(rng, 0.8, speed * rng.lognormal(0, 0.2))  # or else the whole row is parked
+    covered = np.cumsum(cruising * smoothed(smoothed(going, 0.8 * fps), 0.8 * fps)) / fps
+
+    line = stretch + covered[-1] - np.interp(0, clock, covered)  # long enough not to run out
+    count = min(rng.poisson(crowd * line / stretch), MOST_IN_LANE)
+    behind = np.sort(rng.uniform(0, max(line - room * count, 0), count)) + room * np.arange(count)
+    travel = np.interp(camera.seconds - reaction * np.arange(count), clock, covered)
+    return stretch / 2 - behind + travel - np.interp(0, clock, covered)
 
 
 @compiled
@@ -146,8 +155,8 @@ def kept_apart(paths: np.ndarray, room: float, fps: float) -> np.ndarray:
 
 def _through_view(rng: Generator, camera: Camera, velocity: np.ndarray) -> np.ndarray:
     """Paths of a (T, A) velocity in metres a second, each placed so that it is in view at some time."""
-    length, count = len(velocity), int(velocity.shape[1])
-    frames = rng.integers(length, size=count)
+    length, count = velocity.shape
+    frames = rng.integers(length, size=(count,))
     paths = np.cumsum(velocity, axis=0) / camera.video.fps
     return paths - paths[frames, np.arange(count)] + camera.spots(rng, frames)
 

@@ -13,6 +13,7 @@ from tracking.simulation.worlds import Bodies, Role, World
 FOOTPRINT = np.array([[0.5, 0.5, -0.5, -0.5], [0.5, -0.5, 0.5, -0.5]])[..., None]  # corners, in lengths and widths
 LEAST_INSIDE = 0.05  # of a box's area: less than that is out of the picture
 OPACITY = 0.95  # no body fills its box
+BORNE = 0.3  # what overlaps this much of a part is taken to bear it, and does not hide it
 SHIELDING = 0.75  # what covers this much of a box's side cuts that side off
 
 
@@ -74,7 +75,7 @@ def film(world: World, moments: np.ndarray) -> View:
         frames, members, boxes, depths = _sightings(world.camera, bodies, moments)
         roles, kinds = np.full(len(frames), bodies.role), np.full(len(frames), bodies.kind)
         groups.append((frames, members + first_id, roles, kinds, boxes, depths))
-        first_id += bodies.paths.shape[1]
+        first_id += bodies.number
     frames, ids, roles, kinds, boxes, depths = map(np.concatenate, zip(*groups, strict=True))
     nearest_first = np.lexsort((depths, frames))
     hidden, exposed, rivals = _occlusion(nearest_first, frames, boxes, roles)
@@ -117,7 +118,7 @@ def _occlusion(order: np.ndarray, frames: np.ndarray, boxes: np.ndarray, roles: 
             shared = intersection(boxes, back, boxes, front)
             if shared == 0 or roles[front] == Role.DECOY or roles[front] == Role.PART:
                 continue
-            if roles[back] == Role.PART and shared > 0.3 * area(boxes, back):  # most likely its bearer
+            if roles[back] == Role.PART and shared > BORNE * area(boxes, back):
                 continue
             clear[back] *= 1 - OPACITY * shared / area(boxes, back)
             _cut_off(exposed[back], boxes[front])

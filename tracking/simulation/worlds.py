@@ -24,6 +24,7 @@ CARRIED = (
     ((0.5, 0.4, 0.14), 0.86),  # a head
 )
 STRIDES_A_SECOND = 1.8
+MAIN_KIND, OTHER_KIND, PART_KIND = 0, 2, 4  # the odd classes are for a detector to mistake them for
 
 
 class Role(IntEnum):
@@ -34,7 +35,7 @@ class Role(IntEnum):
 
 
 class Bodies(NamedTuple):
-    """A upright cuboids of one role, during T frames.
+    """Upright cuboids of one role: A of them, during T frames.
 
     Attributes:
         paths: (T, A) complex, the middle of the base on the ground.
@@ -51,27 +52,33 @@ class Bodies(NamedTuple):
     lifts: np.ndarray
     present: np.ndarray
     role: Role = Role.TARGET
-    kind: int = 0
+    kind: int = MAIN_KIND
+
+    @property
+    def number(self) -> int:
+        return self.paths.shape[1]
 
 
 class World(NamedTuple):
+    """The camera comes first, and the bodies are placed where it will see them."""
+
     camera: Camera
     bodies: list[Bodies]
 
 
 def street(rng: Generator, video: Video) -> World:
     """People on foot, from one to a dense crowd, at times with what they ride or carry, and with traffic."""
-    if rng.random() < 0.6:
+    if rng.random() < 0.55:
         speed = sometimes(rng, 0.6, log_uniform(rng, 0.6, 8))
         camera = level_camera(rng, video, rng.uniform(2.5, 6), log_uniform(rng, 10, 50), speed)
     else:
         camera = raised_camera(rng, video, log_uniform(rng, 10, 45), log_uniform(rng, 0.15, 1.3), restless=0.2)
-    people = _pedestrians(rng, camera, min(_crowd(rng, 4, 70), 0.4 * camera.span * (camera.far - camera.near)))
+    people = _pedestrians(rng, camera, min(_crowd(rng, 5, 70), 0.4 * camera.span * (camera.far - camera.near)))
     bodies = [people]
     if rng.random() < 0.12:
         bodies.append(_carried(rng, people))
     if rng.random() < 0.12:
-        bodies.append(_vehicles(rng, camera, _crowd(rng, 1, 8))._replace(kind=2))
+        bodies.append(_vehicles(rng, camera, _crowd(rng, 1, 8))._replace(kind=OTHER_KIND))
     return _furnished(rng, camera, bodies, PERSON)
 
 
@@ -83,7 +90,7 @@ def road(rng: Generator, video: Video) -> World:
         camera = raised_camera(rng, video, log_uniform(rng, 25, 160), rng.uniform(0.15, np.pi / 2), restless=0.4)
     bodies = [_vehicles(rng, camera, _crowd(rng, 3, 0.6 * camera.span))]
     if rng.random() < 0.15:
-        bodies.append(_pedestrians(rng, camera, _crowd(rng, 1, 10))._replace(kind=2))
+        bodies.append(_pedestrians(rng, camera, _crowd(rng, 1, 10))._replace(kind=OTHER_KIND))
     return _furnished(rng, camera, bodies, CAR)
 
 
@@ -91,9 +98,8 @@ def stage(rng: Generator, video: Video) -> World:
     """Dancers, who fill the picture, change their pose and pass in front of each other."""
     near = rng.uniform(3.5, 8)
     camera = level_camera(rng, video, near, near + rng.uniform(1.5, 6))
-    paths = motion.roaming(
-        rng, camera, int(log_uniform(rng, 4, 30)), log_uniform(rng, 0.4, 1.6), log_uniform(rng, 0.2, 1.5)
-    )
+    count, speed = int(log_uniform(rng, 4, 30)), log_uniform(rng, 0.4, 1.6)
+    paths = motion.roaming(rng, camera, count, speed, memory=log_uniform(rng, 0.2, 1.5))
     dancers = _solid(rng, camera, motion.kept_apart(paths, 0.9, video.fps), PERSON * [1.8, 1.3, 1])
     return _furnished(rng, camera, [_supple(rng, camera, dancers, log_uniform(rng, 0.12, 0.35))], PERSON)
 
@@ -101,15 +107,14 @@ def stage(rng: Generator, video: Video) -> World:
 def pitch(rng: Generator, video: Video) -> World:
     """Players who run, turn and close in on each other, and perhaps their ball."""
     camera = raised_camera(rng, video, log_uniform(rng, 9, 50), log_uniform(rng, 0.12, 0.6), restless=0.75)
-    paths = motion.roaming(
-        rng, camera, int(log_uniform(rng, 6, 40)), log_uniform(rng, 1, 4), log_uniform(rng, 0.5, 2.5)
-    )
+    count, speed = int(log_uniform(rng, 6, 40)), log_uniform(rng, 1, 4)
+    paths = motion.roaming(rng, camera, count, speed, memory=log_uniform(rng, 0.5, 2.5))
     players = _solid(rng, camera, motion.kept_apart(paths, 0.8, video.fps), PERSON * [1.4, 1.1, 1])
     bodies = [_supple(rng, camera, _striding(rng, camera, players), log_uniform(rng, 0.08, 0.25))]
     if rng.random() < 0.25:
         ball = _solid(rng, camera, motion.roaming(rng, camera, 1, log_uniform(rng, 4, 12), 1.0), BALL)
         phase = camera.seconds / rng.uniform(0.7, 2) % 1
-        bodies.append(ball._replace(lifts=rng.uniform(2, 16) * phase * (1 - phase), kind=2))
+        bodies.append(ball._replace(lifts=rng.uniform(2, 16) * phase * (1 - phase), kind=OTHER_KIND))
     return _furnished(rng, camera, bodies, PERSON)
 
 
@@ -135,7 +140,7 @@ def plane(rng: Generator, video: Video) -> World:
     if rng.random() < 0.45:  # seen from the side, they do not turn with their course
         things = things._replace(facing=np.full_like(paths, rng.choice([1, 1j], p=[0.3, 0.7])))
     nearness = sometimes(rng, 0.4, log_uniform(rng, 0.03, 0.3)) * sway(rng, 5 * video.fps, *paths.shape)
-    things = things._replace(lifts=camera.height * (1 - np.exp(-nearness)) + 0.1 * rng.random(paths.shape[1]))
+    things = things._replace(lifts=camera.height * (1 - np.exp(-nearness)) + 0.1 * rng.random(things.number))
     things = _supple(rng, camera, things, log_uniform(rng, 0.005, 0.25))
     return _furnished(rng, camera, [_mortal(rng, things, sometimes(rng, 0.4, rng.random()))], size)
 
@@ -159,7 +164,7 @@ def _vehicles(rng: Generator, camera: Camera, crowd: float) -> Bodies:
     driving = motion.queueing(rng, camera, crowd * (1 - parked_share), speed, room=6.0)
     parked = motion.standing(rng, camera, motion.passers(camera, crowd * parked_share, 0))
     vehicles = _solid(rng, camera, np.hstack([driving, parked]), CAR)
-    lorries = rng.random(vehicles.paths.shape[1]) < 0.06
+    lorries = rng.random(vehicles.number) < 0.06
     return vehicles._replace(sizes=vehicles.sizes * np.where(lorries[:, None], [1.8, 1.3, 1.9], 1))
 
 
@@ -167,7 +172,7 @@ def _solid(rng: Generator, camera: Camera, paths: np.ndarray, size: np.ndarray, 
     """Rigid bodies of about one (3,) size, which face the way that they go."""
     length, count = paths.shape
     steps = np.diff(paths, axis=0, append=paths[-1:])
-    at_rest = 1e-3 * size[0] * np.exp(1j * (rng.uniform(0, np.pi) + rng.normal(0, 0.5, count)))
+    at_rest = 1e-6 * np.exp(1j * (rng.uniform(0, np.pi) + rng.normal(0, 0.5, count)))
     # A cuboid looks the same backwards, so it is the axis, at twice the angle, that turns smoothly.
     axis = steps**2 + at_rest**2
     axis = smoothed(axis.real, 0.3 * camera.video.fps) + 1j * smoothed(axis.imag, 0.3 * camera.video.fps)
@@ -184,8 +189,8 @@ def _solid(rng: Generator, camera: Camera, paths: np.ndarray, size: np.ndarray, 
 def _striding(rng: Generator, camera: Camera, people: Bodies) -> Bodies:
     """Legs that open and close make a walker's box longer and shorter."""
     speed = np.abs(np.diff(people.paths, axis=0, append=people.paths[-1:])) * camera.video.fps
-    rhythm = STRIDES_A_SECOND * rng.lognormal(0, 0.1, speed.shape[1])
-    stride = np.sin(np.pi * (rhythm * camera.seconds + rng.random(len(rhythm)))) ** 2
+    rhythm = STRIDES_A_SECOND * rng.lognormal(0, 0.1, people.number)
+    stride = np.sin(np.pi * (rhythm * camera.seconds + rng.random(people.number))) ** 2
     sizes = people.sizes.copy()
     sizes[..., 0] *= 1 + log_uniform(rng, 0.1, 1) * np.minimum(speed, 1.5) * stride
     return people._replace(sizes=sizes)
@@ -195,7 +200,7 @@ def _supple(rng: Generator, camera: Camera, bodies: Bodies, amount: float) -> Bo
     """Changes of pose, by about `amount` of the size. Arms and wings reach out more than a body grows."""
     memory = log_uniform(rng, 0.06, 0.5) * camera.video.fps
     pose = 0.85 * sway(rng, memory, *bodies.sizes.shape) + 0.5 * drift(rng, 5 * memory, *bodies.sizes.shape)
-    reach = amount * (pose[..., 0] + 1j * pose[..., 1]) * bodies.sizes[..., 1] * rng.normal(0, 0.4, pose.shape[1])
+    reach = amount * (pose[..., 0] + 1j * pose[..., 1]) * bodies.sizes[..., 1] * rng.normal(0, 0.4, bodies.number)
     growth = np.exp(amount * pose * [1, 1, rng.uniform(0.2, 0.6)])
     return bodies._replace(sizes=bodies.sizes * growth, paths=bodies.paths + reach)
 
@@ -210,13 +215,13 @@ def _mortal(rng: Generator, bodies: Bodies, share: float) -> Bodies:
 
 def _carried(rng: Generator, bearers: Bodies) -> Bodies:
     size, lift = CARRIED[rng.integers(len(CARRIED))]
-    chosen = rng.random(bearers.paths.shape[1]) < rng.uniform(0.2, 1)
+    chosen = rng.random(bearers.number) < rng.uniform(0.2, 1)
     return bearers._replace(
         sizes=bearers.sizes * size,
         lifts=lift * bearers.sizes[..., 2],
         present=bearers.present & chosen,
         role=Role.PART,
-        kind=4,
+        kind=PART_KIND,
     )
 
 
