@@ -14,7 +14,7 @@ from tracking.simulation.worlds import Role, World
 from tracking.table import BoxTable, Video
 
 # How often each is drawn.
-WORLDS = {worlds.street: 40, worlds.road: 20, worlds.stage: 12, worlds.pitch: 8, worlds.plane: 20}
+WORLDS = {worlds.street: 39, worlds.road: 19, worlds.stage: 14, worlds.pitch: 8, worlds.plane: 20}
 FRAME_RATES = {1: 1, 2: 2, 3: 3, 5: 5, 7.5: 3, 10: 12, 15: 9, 20: 12, 25: 17, 30: 31, 60: 5}
 IMAGE_SIZES = {(1920, 1080): 45, (1280, 720): 22, (640, 480): 13, (1280, 400): 9, (720, 1280): 4, (1024, 1024): 7}
 EXACT_CHANCE = 0.18  # often enough that the networks learn to leave good boxes alone

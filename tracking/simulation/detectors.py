@@ -18,6 +18,7 @@ SMALLEST_SIDE = 2.0  # pixels
 UNSEEN = 0.06  # of a body: with less in sight there is next to nothing to detect
 FLICKER_CHANCE = 0.2  # that a detector confuses classes
 UNSUPPRESSED_CHANCE = 0.03
+SATURATING = 1.8  # a bolder detector gives most of its good boxes a score of 1
 NEVER = 20.0  # log odds that put any box below any threshold
 STILL = 0.03  # box sizes a second
 EMBEDDING_SIZE = 32
@@ -65,7 +66,8 @@ def random_detector(rng: Generator, video: Video, view: View) -> Detector:
     if view.targets.any():  # nobody uses a detector that cannot see their objects
         limit = min(limit, float(np.median(view.sides[view.targets])) * rng.uniform(0.4, 1))
     scale = pick(rng, SCALES)
-    boldness, bias = log_uniform(rng, 0.7, 3.5), rng.uniform(-0.4, 0.8)
+    boldness = log_uniform(rng, SATURATING, 4) if rng.random() < 0.2 else log_uniform(rng, 0.7, SATURATING)
+    bias = rng.uniform(-0.2, 0.9)
     if scale in (Scale.CHANCE, Scale.TIMID):
         skill, threshold = rng.random() ** 0.7, (logit(pick(rng, LEAST_CHANCES)) - bias) / boldness
     else:  # mostly older detectors, which report little that is far below even odds
@@ -130,7 +132,7 @@ def _target_odds(rng: Generator, video: Video, view: View, detector: Detector) -
     sees_through = rng.random() < 0.7 * detector.skill  # it was taught the boxes of hidden bodies too
     occlusion_cost = rng.uniform(1.8, 4.5) if sees_through else rng.uniform(3.5, 9)
     largeness = np.log(view.sides / detector.limit)
-    odds = rng.uniform(0.8, 2.5) + 1.7 * detector.skill + 0.4 * (largeness - 1).clip(-1, 1)
+    odds = rng.uniform(0.9, 2.5) + 1.9 * detector.skill + 0.4 * (largeness - 1).clip(-1, 1)
     odds += rng.uniform(2, 5) * largeness.clip(None, 0)
     odds -= occlusion_cost * (1 - view.visible) ** rng.uniform(1.2, 3)
     odds -= (2 if sees_through else NEVER) * (view.visible < UNSEEN)
@@ -143,10 +145,10 @@ def _target_odds(rng: Generator, video: Video, view: View, detector: Detector) -
 
 def _decoy_odds(rng: Generator, video: Video, view: View, detector: Detector) -> np.ndarray:
     """Mostly well below even odds, but the odd decoy fools the detector for seconds on end."""
-    odds = rng.uniform(-3.6, -1.4) - 0.4 * detector.skill + rng.uniform(0.7, 1.3) * _for_each_body(rng, view.ids)
-    odds += log_uniform(rng, 0.4, 1.1) * drift(rng, log_uniform(rng, 0.2, 2) * video.fps, len(view))
-    odds += log_uniform(rng, 0.2, 0.7) * rng.normal(size=len(view))
-    return odds - 4 * (1 - view.visible) + 4 * np.log(view.sides / detector.limit).clip(None, 0)
+    odds = rng.uniform(-3.6, -1.4) + rng.uniform(0.7, 1.3) * _for_each_body(rng, view.ids)
+    odds += log_uniform(rng, 0.3, 1.1) * drift(rng, log_uniform(rng, 0.3, 4) * video.fps, len(view))
+    odds += log_uniform(rng, 0.12, 0.6) * rng.normal(size=len(view))
+    return odds - rng.uniform(1, 4) * (1 - view.visible) + 3 * np.log(view.sides / detector.limit).clip(None, 0)
 
 
 def _located(rng: Generator, video: Video, view: View, detector: Detector, odds: np.ndarray) -> np.ndarray:
@@ -255,7 +257,7 @@ def _reported(rng: Generator, odds: np.ndarray, detector: Detector) -> np.ndarra
     margins = 4 * ((odds - detector.threshold).clip(0) / 4) ** rng.uniform(1, 2)
     match detector.scale:
         case Scale.CHANCE:
-            return chances * rng.choice([1, 0.96, 0.9])
+            return chances * (1 if detector.boldness > SATURATING else rng.uniform(0.88, 1))
         case Scale.TIMID:
             return chances * rng.uniform(0.45, 0.8)
         case Scale.MARGIN:

@@ -230,13 +230,13 @@ def _furnished(rng: Generator, camera: Camera, bodies: list[Bodies], size: np.nd
 
     Most decoys stand still, like posts and dummies. Some roam, like dogs, prams, shadows and reflections.
     """
-    count = motion.passers(camera, log_uniform(rng, 1.5, 30), 0)
+    count = motion.passers(camera, log_uniform(rng, 3, 40), 0)
     paths = motion.standing(rng, camera, count)
     if rng.random() < 0.5:
         roamers = rng.binomial(count, rng.uniform(0.1, 0.5))
         paths[:, :roamers] = motion.walking(rng, camera, roamers, size.max() * log_uniform(rng, 0.3, 2))
-    decoys = _solid(rng, camera, paths, 0.9 * size, variety=0.4)
-    decoys = decoys._replace(lifts=decoys.lifts + size[2] * rng.uniform(-2.5, 1.7, count).clip(0), role=Role.DECOY)
+    decoys = _solid(rng, camera, paths, 0.9 * size, variety=log_uniform(rng, 0.12, 0.5))
+    decoys = decoys._replace(lifts=decoys.lifts + size[2] * rng.uniform(-4, 1.7, count).clip(0), role=Role.DECOY)
     count = rng.poisson(motion.passers(camera, log_uniform(rng, 0.3, 5), 0))
     girth = np.sqrt(size[0] * size[1]) ** 0.5
     obstacles = _solid(rng, camera, motion.standing(rng, camera, count), np.array([girth, girth, 2.0]), variety=0.6)
