@@ -36,7 +36,7 @@ class Scale(Enum):
 
 
 # How often each is drawn.
-SCALES = {Scale.CHANCE: 69, Scale.TIMID: 5, Scale.MARGIN: 10, Scale.LOGIT: 5, Scale.POINTS: 4, Scale.CONSTANT: 7}
+SCALES = {Scale.CHANCE: 67, Scale.TIMID: 4, Scale.MARGIN: 12, Scale.LOGIT: 6, Scale.POINTS: 4, Scale.CONSTANT: 7}
 LEAST_CHANCES = {0.01: 12, 0.05: 13, 0.1: 25, 0.25: 24, 0.4: 14, 0.5: 9, 0.7: 3}  # the thresholds that users set
 
 
@@ -71,7 +71,7 @@ def random_detector(rng: Generator, video: Video, view: View) -> Detector:
     if scale in (Scale.CHANCE, Scale.TIMID):
         skill, threshold = rng.random() ** 0.7, (logit(pick(rng, LEAST_CHANCES)) - bias) / boldness
     else:  # mostly older detectors, which report little that is far below even odds
-        skill, threshold = rng.random() ** 2, rng.uniform(-1.8, 0.2)
+        skill, threshold = 0.7 * rng.random() ** 2, rng.uniform(-1.8, 0.2)
     return Detector(skill, limit, scale, boldness, bias, threshold, clips=rng.random() < 0.55)
 
 
@@ -85,7 +85,7 @@ def detect(rng: Generator, video: Video, view: View, detector: Detector) -> BoxT
     found = BoxTable(view.frames, boxes, odds, view.ids, view.kinds, rows, blank)[odds > detector.threshold]
     found = _mislabelled(rng, video, found)
 
-    nested = rng.random() < 0.7 * (1 - detector.skill)
+    nested = rng.random() < 0.8 * (1 - detector.skill) ** 1.5
     duplicates = [_duplicates(rng, video, view, detector, found, nested) for _ in range(3 if nested else 2)]
     blends = _blends(rng, video, view, found)
     candidates = BoxTable.concatenate([found, *duplicates, blends, _specks(rng, video, detector, found)])
@@ -132,7 +132,7 @@ def _target_odds(rng: Generator, video: Video, view: View, detector: Detector) -
     sees_through = rng.random() < 0.7 * detector.skill  # it was taught the boxes of hidden bodies too
     occlusion_cost = rng.uniform(1.8, 4.5) if sees_through else rng.uniform(3.5, 9)
     largeness = np.log(view.sides / detector.limit)
-    odds = rng.uniform(0.9, 2.5) + 1.9 * detector.skill + 0.4 * (largeness - 1).clip(-1, 1)
+    odds = rng.uniform(0.6, 2.3) + 2.2 * detector.skill + 0.4 * (largeness - 1).clip(-1, 1)
     odds += rng.uniform(2, 5) * largeness.clip(None, 0)
     odds -= occlusion_cost * (1 - view.visible) ** rng.uniform(1.2, 3)
     odds -= (2 if sees_through else NEVER) * (view.visible < UNSEEN)
@@ -145,9 +145,12 @@ def _target_odds(rng: Generator, video: Video, view: View, detector: Detector) -
 
 def _decoy_odds(rng: Generator, video: Video, view: View, detector: Detector) -> np.ndarray:
     """Mostly well below even odds, but the odd decoy fools the detector for seconds on end."""
-    odds = rng.uniform(-3.6, -1.4) + rng.uniform(0.7, 1.3) * _for_each_body(rng, view.ids)
-    odds += log_uniform(rng, 0.3, 1.1) * drift(rng, log_uniform(rng, 0.3, 4) * video.fps, len(view))
-    odds += log_uniform(rng, 0.12, 0.6) * rng.normal(size=len(view))
+    # A good detector repeats its mistakes, whereas a poor one's come and go.
+    conviction = rng.uniform(0.4, 0.8) + 0.6 * detector.skill
+    odds = rng.uniform(-4.2, -2) + 0.9 * detector.skill + conviction * _for_each_body(rng, view.ids)
+    memory = log_uniform(rng, 0.2, 1.5) * (1 + 2 * detector.skill) * video.fps
+    odds += log_uniform(rng, 0.3, 1.1) * drift(rng, memory, len(view))
+    odds += log_uniform(rng, 0.25, 0.8) * (1 - 0.7 * detector.skill) * rng.normal(size=len(view))
     return odds - rng.uniform(1, 4) * (1 - view.visible) + 3 * np.log(view.sides / detector.limit).clip(None, 0)
 
 
