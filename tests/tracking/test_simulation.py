@@ -69,15 +69,17 @@ def test_every_world_and_kind_of_detector_turns_up(sample):
 
 
 def test_chances_mean_roughly_what_they_say(sample):
-    scores, right = [], []
+    # Each clip counts once, or the few with swarms of unsuppressed boxes would outweigh the rest.
+    shares_right = {low: [] for low in (0.0, 0.2, 0.4, 0.6, 0.8)}
     for sequence, truth in sample:
         found = sequence.detections[~on_distractor(sequence.detections, truth)]
         if are_chances(found.scores):
-            scores.append(found.scores)
-            right.append(match(found, truth[counted(truth)]) >= 0)
-    scores, right = np.concatenate(scores), np.concatenate(right)
-    for low in (0.0, 0.2, 0.4, 0.6, 0.8):
-        assert right[(scores >= low) & (scores < low + 0.2)].mean() == pytest.approx(low + 0.1, abs=0.2)
+            right = match(found, truth[counted(truth)]) >= 0
+            for low, shares in shares_right.items():
+                if (in_band := (found.scores >= low) & (found.scores < low + 0.2)).any():
+                    shares.append(right[in_band].mean())
+    for low, shares in shares_right.items():
+        assert np.mean(shares) == pytest.approx(low + 0.1, abs=0.2)
 
 
 def test_appearance_runs_from_useless_to_excellent_and_changes_nothing_else(sample):
