@@ -91,9 +91,8 @@ def peer_rows(model, sequence, encoded):
 def variants(model, sequence, encoded, groups):
     if "uses" in groups:
         yield "offline, boxes", offline.track_table(model, sequence.detections, sequence.video)
-        yield from (
-            (f"offline, {name}", offline.track_window(*rated(model.changed(**o), encoded))) for name, o in USES.items()
-        )
+        for name, options in USES.items():
+            yield f"offline, {name}", offline.track_window(*rated(model.changed(**options), encoded))
     if "cues" in groups:
         yield "online, boxes", track_online(model, sequence.detections, sequence.video)
         options = USES | {f"cues: {cues}": {"cues": cues, "sightings": False} for cues in CUES}
