@@ -31,7 +31,7 @@ def step(model: Model, state: State, detections: BoxTable, video: Video, picture
 
 def new_state(model: Model, video: Video) -> State:
     """The other branches appear when their stages first run."""
-    return {"scores": new_history(), "association": new_association(model.settings.association, video.fps)}
+    return {"scores": new_history(), "association": new_association(model.settings.association, video)}
 
 
 def encode(

@@ -13,7 +13,6 @@ from stpp_jax.checkpoints.model import Model
 from stpp_jax.inputs import can_see, detection_array, embedding_array, ground_of, is_supervision, picture_array
 from tracking.association import live
 from tracking.association.state import reserve, tracks_of
-from tracking.cadence import at_own_pace
 from tracking.errors import InputError
 from tracking.geometry.ground import Ground
 from tracking.io.footage import Pictures
@@ -32,7 +31,7 @@ class Tracker:
         fps: Calls of `update` for each second of video.
         filter: Rate the detections with the point process. Without it and without frames, JAX is never loaded.
         checkpoint: A folder that `stpp train` made, "shipped", or "none" for no weights.
-        class_agnostic: Let a track go on with a box of another class.
+        class_agnostic: Ignore the classes. Otherwise a track prefers boxes of its own class.
         calibration: The file of a fixed camera's calibration. The motion cue then works on the ground plane.
         device: The JAX platform that runs the networks.
         options: Settings by the names of the flags of `stpp track`, such as `patience=5`.
@@ -89,8 +88,8 @@ class Tracker:
                 from the pictures.
 
         Returns:
-            (M, 8): x1, y1, x2, y2, identity, score, class, and the index of the input row. With the filter, the score
-            is the chance that the box is good. For a `supervision.Detections`, its tracked rows with `tracker_id`.
+            (M, 8): x1, y1, x2, y2, identity, score, class, and the index of the input row. The score is the chance
+            that the box is right. For a `supervision.Detections`, its tracked rows with `tracker_id`.
         """
         array, state = detection_array(detections), self._state
         if frame is not None:
@@ -105,8 +104,9 @@ class Tracker:
         else:
             table = live.table_of(array, embeddings, self._agnostic)
             kept = step.step(self._model, state, table, self._video._replace(fps=1 / dt), frame)
-            scores = kept.scores if self._model.rates else kept.raw_scores
-            tracks = live.report(tracks_of(state["association"]), array, kept.sources, kept.boxes, scores)
+            pool, scene = state["association"]["pool"], state["association"]["scene"]
+            columns = kept.boxes, kept.scores, kept.levels, kept.classes
+            tracks = live.report(pool, scene, state["scores"], array, kept.sources, columns, self._model.rates)
         if type(detections) is np.ndarray or not is_supervision(detections):
             return tracks
         tracked = detections[tracks[:, 7].astype(int)]
@@ -114,9 +114,9 @@ class Tracker:
         return tracked
 
     def coasting(self) -> np.ndarray:
-        """(L, 8) like `update`, with the index -1: where the objects that were just lost should be by now."""
-        seconds, video = float(self._model.settings.association.coast), self._video
-        return live.coasting(tracks_of(self._state["association"]), seconds, video.width, video.height)
+        """(L, 8) like `update`, with the index -1: where the objects that were just lost are likely to be."""
+        association = self._state["association"]
+        return live.coasting(tracks_of(association), association["scene"])
 
     def _accept(self, embeddings: np.ndarray) -> np.ndarray:
         """From the first of the user's embeddings on, ours are no longer used."""
@@ -149,7 +149,7 @@ class Tracker:
         saved = trackers.load(Path(path), runtime.open_model(checkpoint, {}))
         tracker = cls(checkpoint=checkpoint, device=device, **saved.arguments)
         tracker._model = tracker._model.using(external_embeddings=saved.external_embeddings)
-        tracker._state = trackers.restored(tracker._state, saved.state, tracker._video.fps)
+        tracker._state = trackers.restored(tracker._state, saved.state, tracker._video)
         return tracker
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
@@ -162,7 +162,6 @@ class Tracker:
 
 def track_online(model: Model, detections: BoxTable, video: Video, pictures: Pictures | None = None) -> BoxTable:
     """What a `Tracker` reports in each frame, and what it has coasting. Long empty stretches are passed over."""
-    cadence, detections, video, pictures = at_own_pace(detections, video, pictures)
     tracker = Tracker(video[:2], video.fps, filter=model.filter, checkpoint=model, calibration=video.ground)
     rows = np.column_stack([detections.boxes, detections.scores, detections.classes])
     frames = np.fromiter(frames_in(windows_of(detections, video)), np.int64)
@@ -176,5 +175,4 @@ def track_online(model: Model, detections: BoxTable, video: Video, pictures: Pic
     rows = np.concatenate([np.empty((0, 8)), *found])
     ids, classes, sources = rows[:, [4, 6, 7]].astype(np.int64).T
     tracks = BoxTable.of(np.repeat(frames, list(map(len, found))), rows[:, :4], rows[:, 5], ids, classes)
-    tracks = tracks.replace(sources=sources)
-    return cadence.restored(tracks) if cadence else tracks
+    return tracks.replace(sources=sources)

@@ -25,7 +25,7 @@ def _version() -> str:
     return hashlib.sha256(b"".join(used)).hexdigest()[:16]
 
 
-def compiled(function: Function) -> Function:
+def compiled(function: Function, **options: Any) -> Function:
     """Compiles on first use, and caches the result.
 
     Numba notices a change to a function's own file only, and would go on running an old copy of what it calls from
@@ -35,12 +35,39 @@ def compiled(function: Function) -> Function:
     chosen = config["CACHE_DIR"]
     config["CACHE_DIR"] = str(Path(chosen or user_cache() / "numba") / _version())
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **OPTIONS)(function))
+        return cast(Function, numba.njit(cache=True, nogil=True, **OPTIONS | options)(function))
     finally:
         config["CACHE_DIR"] = chosen
+
+
+def vectorised(function: Function) -> Function:
+    """Like `compiled`, but sums may be added up in any order, and so many terms at a time."""
+    return compiled(function, fastmath=OPTIONS["fastmath"] | {"reassoc"})
 
 
 def inlined(function: Function) -> Function:
     """For helpers inside inner loops, where a call would cost more than the work. Python cannot call them."""
     options: dict[str, Any] = OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
     return cast(Function, numba.njit(**options)(function))
+
+
+def _borrowed(_: Any, kind: Any) -> tuple[Any, Callable]:
+    """A function's own arguments, arrays or tuples of them, as views that take no part in reference counting.
+
+    Numba counts with atomic instructions at every call and slice, which takes a tenth of a live step. The caller keeps
+    the arguments alive, so the views are safe until the function returns. They must not be returned themselves.
+    """
+
+    def without_owner(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        if isinstance(kind, numba.types.BaseTuple):
+            kinds: Any = kind
+            parts = [without_owner(context, builder, k, builder.extract_value(value, i)) for i, k in enumerate(kinds)]
+            return context.make_tuple(builder, kind, parts)
+        view = context.make_array(kind)(context, builder, value)
+        view.meminfo, view.parent = view.meminfo.type(None), view.parent.type(None)
+        return view._getvalue()
+
+    return kind(kind), lambda context, builder, _, values: without_owner(context, builder, kind, values[0])
+
+
+borrowed: Any = numba.extending.intrinsic(_borrowed)

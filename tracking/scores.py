@@ -1,4 +1,8 @@
-"""Putting any detector's scores on one scale, from the scores that the video has shown so far."""
+"""Putting any detector's scores on one scale, from the scores that the video has shown so far.
+
+A score from 0 to 1 counts at face value. The video shows otherwise if a score leaves that range, as margins and logits
+do, or if all scores are the same, and so say nothing.
+"""
 
 import numpy as np
 
@@ -10,6 +14,7 @@ MEMORY = MAX_BOXES_PER_FRAME  # scores
 BLOCKS = 16
 BLOCK = MEMORY // BLOCKS
 TYPICAL_LEVEL = 0.9  # of a good box
+CONSTANT_AFTER = 30  # equal scores. Fewer may be chance, where a detector rounds them
 
 # The range of the latest scores is kept block by block, so that it is quick to find.
 SCORE_HISTORY = np.dtype(
@@ -19,6 +24,7 @@ SCORE_HISTORY = np.dtype(
         ("count", "i8"),
         ("mean", "f8"),  # of the normalised scores
         ("mean_square", "f8"),
+        ("rescaled", "?"),  # whether the latest levels were other than the scores
     ]
 )
 
@@ -59,11 +65,14 @@ def _calibrate_frames(histories: np.ndarray, frames: np.ndarray, scores: np.ndar
 def calibrate_frame(histories: np.ndarray, scores: np.ndarray, normalised: np.ndarray, levels: np.ndarray) -> None:
     """Remembers one frame's (N,) scores, and fills the other two arrays with them, from 0 to 1.
 
-    The highest recent score is normalised to 1. Zero stays 0, unless a recent score was lower still. The levels of a
-    detector that seldom nears its highest score are then raised, until a good box is at TYPICAL_LEVEL.
+    The highest recent score is normalised to 1. Zero stays 0, unless a recent score was lower still. Scores that do not
+    count at face value have those as levels, raised until a good box is at TYPICAL_LEVEL.
     """
     history = histories[0]
     low, high = _remember(history, scores)
+    constant = low == high and (history.count >= CONSTANT_AFTER or high == 0) and high != 1
+    history.rescaled = low < 0 or high > 1 or constant
+    low = min(low, 0.0)
     span = high / 2 - low / 2  # halves, so that the widest range cannot overflow
     rate = 1 / max(min(history.count, MEMORY), 1)
     history.mean *= 1 - rate * len(scores)
@@ -74,19 +83,19 @@ def calibrate_frame(histories: np.ndarray, scores: np.ndarray, normalised: np.nd
         history.mean_square += rate * normalised[i] ** 2
     stretch = max(TYPICAL_LEVEL * history.mean / (history.mean_square + 1e-12), 1.0)
     for i in range(len(scores)):
-        levels[i] = min(normalised[i] * stretch, 1.0)
+        levels[i] = min(normalised[i] * stretch, 1.0) if history.rescaled else scores[i]
 
 
 @inlined
 def _remember(history: Record, scores: np.ndarray) -> tuple[float, float]:
-    """Returns the range of the recent scores and zero."""
+    """Returns the range of the recent scores."""
     lows, highs = history.lows, history.highs
     for score in scores:
         block, place = divmod(history.count % MEMORY, BLOCK)
         lows[block] = min(lows[block], score) if place else score
         highs[block] = max(highs[block], score) if place else score
         history.count += 1
-    low, high = 0.0, -np.inf
+    low, high = np.inf, -np.inf
     for block in range(min((history.count + BLOCK - 1) // BLOCK, BLOCKS)):
         low, high = min(low, lows[block]), max(high, highs[block])
     return low, high

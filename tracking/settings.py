@@ -32,15 +32,17 @@ class Options:
 class AssociationSettings(Options):
     """Frame-to-frame association."""
 
-    min_score: float = option(0.1, "Boxes below this score are ignored.", high=1)
-    start_score: float = option(0.77, "A box needs this score to start a track.", high=1)
-    confirmation: float = option(0.9, "Online, a track shows once its scores add up to this. More delays it.")
-    patience: float = option(2.0, "Seconds that a lost track is kept. More bridges longer gaps, and mistakes more.")
-    coast: float = option(0.3, "Seconds for which online mode reports a lost track's predicted box.")
+    min_score: float = option(0.35, "Boxes below this score are ignored.", high=1)
+    start_score: float = option(0.6, "A box needs this score to start a track.", high=1)
+    confirm_chance: float = option(
+        0.55, "Online, a track shows once one of its boxes is so likely to be right.", high=1
+    )
+    report_chance: float = option(0.2, "After that, its boxes show if they are so likely to be right.", high=1)
+    patience: float = option(4.0, "Seconds that a lost track is kept. More bridges longer gaps, and mistakes more.")
+    coast: float = option(1.0, "The most seconds for which online mode reports a lost track's predicted box.")
+    coast_chance: float = option(0.65, "A predicted box shows if it is so likely to be right.", high=1)
     most_sightings: int = option(12, "With frames, the most lost tracks that are looked for in one picture.")
-    match_bias: float = option(10.0, "Added to the gain of every match. More accepts poorer matches.", low=-100)
-    score_weight: float = option(6.0, "The gain of a match for each unit of the box's log score.")
-    level_weight: float = option(6.5, "The loss of a match for each unit of change in the detector's score.")
+    match_bonus: float = option(0.0, "Added to the log odds of every match. More accepts poorer matches.", low=-100)
     adaptation: float = option(0.2, "The rate at which the filter's noise levels follow the video. 0 fixes them.")
     camera_shake: float = option(0.07, "The spread of the camera's jolt in one frame. 0 ignores the camera.")
 

@@ -89,7 +89,7 @@ class BoxTable:
     raw_boxes: np.ndarray  # (N, 4) as the detector gave them
     raw_scores: np.ndarray  # (N,) likewise
     normalised: np.ndarray  # (N,) the raw scores' places in their range, from 0 to 1
-    levels: np.ndarray  # (N,) the same, on the scale that the association's thresholds expect
+    levels: np.ndarray  # (N,) the raw scores, or if those do not count at face value, the like from 0 to 1
     # Encoding a picture adds:
     verdicts: np.ndarray  # (N, V) of the second look; zero for a box that it skipped
     # Rating adds:

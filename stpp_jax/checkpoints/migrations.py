@@ -17,6 +17,9 @@ from stpp_jax.checkpoints.model import Params
 Json = dict[str, Any]
 Arrays = dict[str, np.ndarray]
 
+# These settings of format 1 shaped gains and a rule that the association core no longer has.
+RETIRED = ("confirmation", "match_bias", "score_weight", "level_weight")
+
 
 @functools.cache
 def format_1() -> Json:
@@ -51,11 +54,16 @@ def _checkpoint_1_to_2(manifest: Json, weights: Params) -> tuple[Json, Params]:
         }
     added = {
         "format": 2,
+        "settings": _current(settings),
         "digest": manifest["weights"].removeprefix("weights-"),
         "backbone": facts["backbones"][settings["backbone"]],
         "architectures": architectures,
     }
     return manifest | added, weights
+
+
+def _current(settings: Json) -> Json:
+    return {name: value for name, value in settings.items() if name not in RETIRED}
 
 
 def _with_flax_lstms(tree: Params) -> Params:
@@ -101,7 +109,7 @@ def _tracker_1_to_2(header: Json, arrays: Arrays) -> tuple[Json, Arrays]:
         "shipped": shipped,
         "external_embeddings": external,
         "arguments": arguments,
-        "options": options,
+        "options": _current(options),
     }
     return header | added, tree
 
@@ -109,8 +117,22 @@ def _tracker_1_to_2(header: Json, arrays: Arrays) -> tuple[Json, Arrays]:
 def _association_1_to_2(arrays: Arrays, old: str, new: str) -> Arrays:
     names = {"surprise": "residual", "lead": "margin", "absence": "last_gap"}
     tracks = arrays[f"{old}tracks"]
-    pool = _records({names.get(name, name): column for name, column in _fields(tracks).items()})
-    scene = _records(_fields(arrays[f"{old}scene"]) | {"count": np.array([len(tracks)])})
+    fields, scene_fields = _fields(tracks), _fields(arrays[f"{old}scene"])
+    # The filter's estimate stands in for the boxes that were not kept.
+    position, levels = fields["position"], fields["level"]
+    guesses = {"point": position, "expected": position, "origin": position[:, :2], "mean_level": levels}
+    guesses |= {"width": np.exp(position[:, 2]), "stretch": np.ones(len(tracks)), "chance": fields["recent_score"]}
+    pool = _records(
+        {names.get(name, name): column for name, column in fields.items()} | guesses | {"votes": tracks["hits"]}
+    )
+    learned = {
+        "count": np.array([len(tracks)]),
+        "runs": np.minimum(scene_fields["births"], 1),
+        "agility": scene_fields["agility"][:, None] * [1.0, 0.13, 0.05, 0.05],
+        "aspect": np.array([np.mean(position[:, 2] - position[:, 3]) if len(tracks) else 0.0]),
+        "log_height": np.array([np.mean(position[:, 3]) if len(tracks) else 0.0]),
+    }
+    scene = _records(scene_fields | learned)
     return {f"{new}pool": pool, f"{new}scene": scene}
 
 

@@ -21,6 +21,7 @@ FORMAT = 2
 # What only the weights that made it can read. It is learned again within seconds, and no track depends on it.
 LEARNED_BRANCHES = ("process/", "verdicts/", "encoder/image/", "association/histories/")
 GALLERY = "association/gallery/"  # likewise, unless the embeddings were the user's
+RENEWED_FIELDS = {"fitted", *vars(AssociationSettings())}  # they come from this release, and from the options
 
 
 class Saved(NamedTuple):
@@ -70,9 +71,9 @@ def load(path: Path, model: Model) -> Saved:
     return Saved(arguments, header["external_embeddings"], unflatten(arrays))
 
 
-def restored(fresh: State, stored: State, fps: float) -> State:
+def restored(fresh: State, stored: State, video: Video) -> State:
     """A new tracker's state, filled with a stored one."""
-    classes = {label: new_class_state(fps) for label in stored.get("marks", {})}
+    classes = {label: new_class_state(video) for label in stored.get("marks", {})}
     return _filled(fresh | {"marks": classes}, stored) | {"time": float(stored["time"])}
 
 
@@ -84,6 +85,6 @@ def _filled(fresh: Any, stored: Any) -> Any:
     if not (isinstance(fresh, np.ndarray) and fresh.dtype.names):
         return stored
     records = fresh if len(fresh) == len(stored) else np.zeros(len(stored), fresh.dtype)
-    for name in set(fresh.dtype.names) & set(stored.dtype.names) - vars(AssociationSettings()).keys():
+    for name in set(fresh.dtype.names) & set(stored.dtype.names) - RENEWED_FIELDS:
         records[name] = stored[name]
     return records

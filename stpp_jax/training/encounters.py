@@ -72,7 +72,7 @@ def cases_of(example: Example, settings: Settings, rng: np.random.Generator) -> 
     detections, recorder = example.detections, _Recorder(rng)
     detections = detections.replace(ids=true_identities(detections, example.truth))
     cues = Cues(learned=recorder, embedding_size=settings.vision.look_size)
-    associate(new_state(settings.association, example.video.fps), detections, example.video, cues)
+    associate(new_state(settings.association, example.video), detections, example.video, cues)
     return [jax.tree.map(lambda *parts: np.concatenate(parts), *recorder.cases)] if recorder.cases else []
 
 

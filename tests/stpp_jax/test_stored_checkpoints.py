@@ -10,7 +10,7 @@ import orbax.checkpoint as ocp
 import pytest
 
 from stpp_jax import InputError, Tracker, offline
-from stpp_jax.checkpoints import store
+from stpp_jax.checkpoints import migrations, store
 from stpp_jax.cues.integrator import Integrator
 from stpp_jax.settings import PARTS
 from stpp_jax.training.examples import read_examples
@@ -35,7 +35,8 @@ def values(weights):
 def test_format_1_opens_whole():
     model, stored = store.load(FORMAT_1), store.read_orbax(WEIGHTS_1)
     assert sorted(model.weights) == sorted(PARTS) and model.sequences == ("street",)
-    assert model.settings.flat().items() >= json.loads((FORMAT_1 / "checkpoint.json").read_text())["settings"].items()
+    settings = json.loads((FORMAT_1 / "checkpoint.json").read_text())["settings"]
+    assert {name for name, _ in settings.items() - model.settings.flat().items()} == set(migrations.RETIRED)
     stored["marks"]["params"]["MLP_1"]["Dense_0"]["bias"] += np.float32([-2, -5, 0, 0, 0, 0])  # once added in code
     for part in PARTS:
         np.testing.assert_array_equal(values(model.weights[part]), values(stored[part]))

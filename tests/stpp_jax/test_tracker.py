@@ -87,10 +87,10 @@ def test_identities_belong_to_the_instance_and_have_no_holes(new, frames):
 
 
 @pytest.mark.parametrize("agnostic", [False, True])
-def test_classes_mix_only_when_asked(new, agnostic):
+def test_a_track_follows_a_change_of_class(new, agnostic):
     tracker = new(class_agnostic=agnostic)
     tracks = [tracker.update(pair(frame, (3 if frame < 10 else 5, 0))) for frame in range(20)][-1]
-    assert tracks[:, [4, 6]].tolist() == [[1 if agnostic else 3, 5], [2, 0]]
+    assert tracks[:, [4, 6]].tolist() == [[1, 5], [2, 0]]
     if agnostic:
         tracker.update(None)
         assert tracker.coasting()[:, [4, 6, 7]].tolist() == [[1, 5, -1], [2, 0, -1]]

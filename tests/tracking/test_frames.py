@@ -130,7 +130,8 @@ def test_a_crowd_takes_turns_within_the_budget():
 
 @pytest.mark.parametrize(("merit", "look", "found"), [(3, [1, 0], True), (-9, [1, 0], False), (3, [-1, 0], False)])
 def test_a_lost_track_is_sighted_only_if_it_is_there_and_looks_the_same(merit, look, found):
-    state, video = new_state(AssociationSettings(), 30), Video(640, 480, 30, 7)
+    video = Video(640, 480, 30, 7)
+    state = new_state(AssociationSettings(), video)
     table = BoxTable.of(range(6), [BOX] * 6).replace(levels=np.ones(6), embeddings=np.outer(np.ones(6), [1, 0]))
     associate(state, table, video, Cues())
 

@@ -89,7 +89,7 @@ def test_a_history_measures_steps_in_body_heights(ground, step):
         return np.zeros(len(pairs))
 
     video = Video(640, 480, 5, 3, ground=ground)
-    associate(new_state(AssociationSettings(), 5), table.replace(levels=table.scores), video, Cues(learned=note))
+    associate(new_state(AssociationSettings(), video), table.replace(levels=table.scores), video, Cues(learned=note))
     met = meetings[-1]
     np.testing.assert_allclose(met.seconds[0], [0] * 5 + [0.2, 0.2], atol=1e-6)
     np.testing.assert_allclose(abs(met.steps[0, -1]), step, atol=0.005)

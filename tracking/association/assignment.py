@@ -31,6 +31,17 @@ def assign(pairs: np.ndarray, gains: np.ndarray, row_count: int, column_count: i
     reached = np.empty(column_count, np.int64)  # settled columns first, then the frontier
 
     for root in range(row_count):
+        # Mostly a row wants no column, or one that is free, and there is nothing to search for.
+        best, most = -1, 0.0
+        for edge in range(starts[root], starts[root + 1]):
+            if gains[edge] - price[pairs[edge, 1]] > most:
+                best, most = edge, gains[edge] - price[pairs[edge, 1]]
+        if best < 0:
+            continue
+        if owner[pairs[best, 1]] < 0:
+            chosen[root], owner[pairs[best, 1]], profit[root] = best, root, most
+            continue
+
         # Dijkstra's search ends at a free column, or at a row that gives up its pair.
         row, travelled, settled, count = root, 0.0, 0, 0
         length, quitter, column = 0.0, root, -1

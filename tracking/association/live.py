@@ -3,14 +3,17 @@
 import numpy as np
 
 from tracking.association import core
-from tracking.association.motion import write_box
-from tracking.compiled import compiled
+from tracking.association.chances import chance_of, judge, lost_inputs
+from tracking.association.fitted import log_odds
+from tracking.association.motion import write_box, write_corrected
+from tracking.compiled import borrowed, compiled
 from tracking.geometry.boxes import is_usable
 from tracking.limits import MAX_CLASS
 from tracking.scores import calibrate_frame, unrated_chances
 from tracking.table import BoxTable
 
-STEADY_PRESENCE = 0.45
+# A video whose scores are all faint may show nothing but clutter, however steady. So no score rises far above its best.
+HEADROOM = 1.25
 
 
 @compiled
@@ -48,42 +51,88 @@ def table_of(detections: np.ndarray, embeddings: np.ndarray | None, agnostic: bo
 
 
 @compiled
-def report(
-    tracks: np.ndarray, detections: np.ndarray, rows: np.ndarray, boxes: np.ndarray, scores: np.ndarray
-) -> np.ndarray:
-    """(M, 8) for the confirmed tracks that took a box, in the order of the input.
-
-    Each box lies halfway between the detection and the Kalman estimate, which lags when an object turns.
-    """
-    owners, count = np.full(len(rows), -1), 0
+def holders(tracks: np.ndarray, box_count: int) -> np.ndarray:
+    """(M,): the tracks that have taken a box, in the order of the boxes."""
+    owners, count = np.full(box_count, -1), 0
     for t in range(len(tracks)):
-        if tracks[t].row >= 0 and tracks[t].identity > 0:
+        if tracks[t].row >= 0:
             owners[tracks[t].row] = t
-            count += 1
-    out, count = np.zeros((count, 8)), 0
-    for i in range(len(rows)):
-        if owners[i] >= 0:
-            track = tracks[owners[i]]
-            write_box(track, out, count)
-            for k in range(4):
-                out[count, k] = (out[count, k] + boxes[i, k]) / 2
-            out[count, 4], out[count, 5], out[count, 7] = track.identity, scores[i], rows[i]
-            if detections.shape[1] == 6:
-                out[count, 6] = track.reported_class = detections[rows[i], 5]
-            count += 1
-    return out
+    for owner in owners:
+        owners[count] = owner
+        count += owner >= 0
+    return owners[:count]
 
 
 @compiled
-def coasting(tracks: np.ndarray, seconds: float, width: float, height: float) -> np.ndarray:
-    """(L, 8) like `report`, but predicted, for steady tracks lost less than `seconds` ago inside the image."""
-    out, count = np.empty((len(tracks), 8)), 0
-    for track in tracks:
-        if track.row < 0 and track.identity > 0 and track.unseen <= seconds and track.presence > STEADY_PRESENCE:
-            write_box(track, out, count)
-            out[count, 4], out[count, 5] = track.identity, track.presence
-            out[count, 6], out[count, 7] = track.reported_class, -1
-            count += out[count, 0] > 0 and out[count, 2] < width and 0 < track.position[1] < height
+def report(
+    pool: np.ndarray,
+    scenes: np.ndarray,
+    histories: np.ndarray,
+    detections: np.ndarray,
+    rows: np.ndarray,
+    columns: core.Columns,
+    rated: bool,
+) -> np.ndarray:
+    """(M, 8) for the tracks whose box is likely to be right, in the order of the input. A first one confirms a track.
+
+    Args:
+        rows: (N,) the rows of `detections` that the `columns` of the last step came from.
+        rated: Whether their scores are ratings, which then have half of the say.
+    """
+    pool, scenes, detections, rows, columns = borrowed((pool, scenes, detections, rows, columns))
+    boxes, scores, levels, _ = columns
+    tracks, scene = pool[: scenes[0].count], scenes[0]
+    chosen = holders(tracks, len(boxes))
+    judge(tracks, chosen, boxes, levels, histories[0].rescaled, scene)
+    ceiling = 1.0 if histories[0].rescaled else HEADROOM * scene.top_level
+    out, count = np.empty((len(chosen), 8)), 0
+    for t in chosen:
+        track = tracks[t]
+        chance = (track.chance + scores[track.row]) / 2 if rated else track.chance
+        if track.identity == 0 and chance >= scene.confirm_chance:
+            scene.identities += 1
+            track.identity = scene.identities
+        if detections.shape[1] == 6:
+            track.reported_class = detections[rows[track.row], 5]
+        if track.identity > 0 and chance >= scene.report_chance:
+            write_corrected(track, boxes, track.row, scene, out, count)
+            out[count, 4], out[count, 5] = track.identity, chance if rated else min(chance, ceiling)
+            out[count, 6], out[count, 7] = track.reported_class, rows[track.row]
+            count += 1
+    return out[:count]
+
+
+@compiled
+def lately_lost(tracks: np.ndarray, scenes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The (L,) confirmed tracks that may coast, and their (L, 4) expected boxes."""
+    scene, chosen, boxes, count = scenes[0], np.empty(len(tracks), np.int64), np.empty((len(tracks), 4)), 0
+    for t in range(len(tracks)):
+        track = tracks[t]
+        if track.row < 0 and track.identity > 0 and track.unseen <= scene.coast:
+            chosen[count] = t
+            write_box(track.expected, boxes, count)
+            count += 1
+    return chosen[:count], boxes[:count]
+
+
+@compiled
+def coasting(tracks: np.ndarray, scenes: np.ndarray) -> np.ndarray:
+    """(L, 8) like `report`, for the lost tracks that are likely to be where they are expected."""
+    scene, (chosen, boxes) = scenes[0], lately_lost(tracks, scenes)
+    odds = log_odds(scene.fitted.lost, lost_inputs(tracks, chosen, boxes, scene))
+    out, count = np.empty((len(chosen), 8)), 0
+    for i in range(len(chosen)):
+        track, chance = tracks[chosen[i]], chance_of(odds[i])
+        if chance >= scene.coast_chance:
+            for k in range(4):
+                out[count, k] = boxes[i, k]
+            out[count, 4], out[count, 5], out[count, 6], out[count, 7] = (
+                track.identity,
+                chance,
+                track.reported_class,
+                -1,
+            )
+            count += 1
     return out[:count]
 
 
@@ -92,8 +141,10 @@ def plain_step(
     pool: np.ndarray, scenes: np.ndarray, histories: np.ndarray, detections: np.ndarray, agnostic: bool, dt: float
 ) -> np.ndarray:
     """The stages that need no network, from `unpack` to `report`, in one call: Python between them would cost more."""
+    pool, scenes, histories, detections = borrowed((pool, scenes, histories, detections))
     rows, boxes, scores, classes = unpack(detections, agnostic)
     normalised, levels = np.empty(len(rows)), np.empty(len(rows))
     calibrate_frame(histories, scores, normalised, levels)
-    core.step(pool, scenes, (boxes, unrated_chances(levels), levels, classes), dt)
-    return report(pool[: scenes[0].count], detections, rows, boxes, scores)
+    columns = boxes, unrated_chances(levels), levels, classes
+    core.step(pool, scenes, columns, dt)
+    return report(pool, scenes, histories, detections, rows, columns, False)

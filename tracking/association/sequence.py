@@ -48,7 +48,7 @@ def _step(
 ) -> None:
     """The core's two halves, with costs in between. Learned cues give (P,) for the tracks, (P, 2) pairs and gains."""
     dt, tracks = 1 / video.fps, tracks_of(state)
-    proposal = core.propose(state["pool"], state["scene"], columns, dt, ALLOWANCE)
+    proposal = core.propose(state["pool"], state["scene"], columns, dt)
     pairs, gains = proposal[:2]
     if cues.learned:
         histories = state.setdefault("histories", new_histories(cues.embedding_size))

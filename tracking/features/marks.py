@@ -34,9 +34,9 @@ def mark_names(history: bool = True) -> tuple[str, ...]:
     return (*(RECORDED if history else _names_of(IN_FRAME)), *MARKS)
 
 
-def new_class_state(fps: float) -> State:
+def new_class_state(video: Video) -> State:
     """What the video has shown of one class so far."""
-    trails = new_state(trail_marks.TRAILS, fps)
+    trails = new_state(trail_marks.TRAILS, video)
     return {"trails": trails, "census": np.zeros(1, score_marks.CENSUS), "shapes": shape_marks.new_shapes()}
 
 
@@ -48,7 +48,7 @@ def mark(state: State, names: tuple[str, ...], detections: BoxTable, video: Vide
     labels = set(detections.classes.tolist())
     for label in labels:
         if str(label) not in state:
-            state[str(label)] = new_class_state(video.fps)
+            state[str(label)] = new_class_state(video)
     for label, memory in state.items():
         if labels == {int(label)}:
             _mark_class(memory, records, detections, video)

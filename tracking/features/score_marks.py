@@ -98,5 +98,5 @@ def write_habits(
         mark.mean_fit, mark.mean_doubling = all_fits / (PERCENT * count), all_doubles / (PERCENT * count)
         for k, axis in enumerate((0, 2, 3)):
             mark.log_jitter[k] = np.log(scene.noise[axis])
-        mark.log_agility = np.log(scene.agility)
+        mark.log_agility = np.log(scene.agility[0])
         mark.log_frame_time = np.log(dt + SHORTEST_FRAME)

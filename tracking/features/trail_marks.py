@@ -8,9 +8,7 @@ from tracking.geometry.boxes import to_points
 from tracking.settings import AssociationSettings
 
 # Every box, however weak, leaves a trail that later boxes can be compared with.
-TRAILS = AssociationSettings(
-    min_score=0, start_score=0, patience=1, match_bias=7, score_weight=2, level_weight=0, adaptation=0.4
-)
+TRAILS = AssociationSettings(min_score=0, start_score=0, patience=1, adaptation=0.4)
 FIELDS = {
     "trail_age": (),  # on a log scale
     "trail_presence": (),  # the share of recent frames that had a box

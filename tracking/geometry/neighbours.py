@@ -50,9 +50,24 @@ def _with_room(pairs: np.ndarray, needed: int) -> np.ndarray:
     return larger
 
 
+@inlined
+def _tried_in_turn(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """`overlapping` for so few boxes that a grid would cost more than it saves."""
+    pairs, count = np.empty((len(a) * len(b) + 1, 2), np.int64), np.uint64(0)
+    for i in range(len(a)):
+        left, top, right, bottom = a[i, 0], a[i, 1], a[i, 2], a[i, 3]
+        for j in range(len(b)):
+            pairs[count, 0], pairs[count, 1] = i, j
+            across, down = min(right, b[j, 2]) - max(left, b[j, 0]), min(bottom, b[j, 3]) - max(top, b[j, 1])
+            count += np.uint64(min(across, down) > 0)
+    return pairs[:count]
+
+
 @compiled
 def overlapping(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """(P, 2): every i, j for which a[i] and b[j] share some area, in order of i."""
+    if len(b) < 4 * BOXES_PER_CELL:
+        return _tried_in_turn(a, b)
     left, top, right, bottom = np.inf, np.inf, -np.inf, -np.inf
     for j in range(len(b)):
         left, top, right, bottom = min(left, b[j, 0]), min(top, b[j, 1]), max(right, b[j, 2]), max(bottom, b[j, 3])

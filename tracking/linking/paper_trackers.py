@@ -19,7 +19,7 @@ def density_peak_tracker(
 
     Scores run from 0 to 1.
     """
-    state, detections = new_state(association, video.fps), detections.replace(levels=detections.scores)
+    state, detections = new_state(association, video), detections.replace(levels=detections.scores)
     tracks = Tracklets.of(detections.replace(ids=associate(state, detections, video, Cues(cosine=True)).serials))
     tracklets = tracks.cut(tracks.gaps > max(linking.longest_gap / 2 * video.fps, 1))
     pairs, similarity = tracklet_similarity(tracklets, video.fps, linking.longest_gap)

@@ -32,7 +32,7 @@ def with_sightings(tracks: Tracklets, video: Video, verifiers: Verifiers, settin
 
 def _sweep(table: BoxTable, video: Video, verifiers: Verifiers, settings: AssociationSettings) -> BoxTable:
     """Adds sightings to the tracks' boxes."""
-    state, parts = new_state(settings, video.fps), [table]
+    state, parts = new_state(settings, video), [table]
     owners = np.zeros(len(table), np.int64)  # by serial: the linked track of the last box that each has taken
     for frame, rows in enumerate(steps(state, table.replace(levels=table.scores), video, Cues())):
         tracks = tracks_of(state)
