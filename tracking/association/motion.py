@@ -21,7 +21,7 @@ LARGEST_SPEEDUP = 0.5  # by perspective, in one frame
 ERROR_RATE = 0.2  # the weight of the latest box in a track's `error`
 SHORTEST_JOLT = 1 / 30  # seconds
 ON_TIME = 1.5  # usual intervals of the detector, within which a box follows on from the last
-LEAP_VARIANCES = 4.0  # a second box that lies farther off than this shows a fast object
+LEAP_VARIANCES = 4.0  # of a leap, so many may be noise
 MOST_CORRECTION = 0.8  # of a box's distance from its expected place
 JITTER_VARIANCES = 4.0  # a larger distance than this is mostly true motion
 FLOW_PRIOR = 3.0  # the velocities that a place must have shown to count as much as the wider guess
@@ -160,20 +160,20 @@ def carry(tracks: np.ndarray, warp: np.ndarray) -> None:
 
 @inlined
 def _allow_leap(track: Record, points: np.ndarray, row: int, scene: Record) -> None:
-    """A second box that lies far from the first shows a fast object, and is no outlier."""
-    for k in range(2):
-        excess = max(residual(track, points, row, k) ** 2 - LEAP_VARIANCES * variance(track, scene, k), 0.0)
-        track.position_variance[k] += excess
-        track.covariance[k] += excess / track.age
-        track.velocity_variance[k] += excess / track.age**2
+    """A far second box shows a fast object, and one clear of its prediction shows a rebound. Neither is an outlier."""
+    for k, side in enumerate((track.width, track.height)):
+        if track.unseen > 0 and (track.hits == 1 or abs(points[row, k] - track.position[k]) > side):
+            excess = max(residual(track, points, row, k) ** 2 - LEAP_VARIANCES * variance(track, scene, k), 0.0)
+            track.position_variance[k] += excess
+            track.covariance[k] += excess / track.unseen
+            track.velocity_variance[k] += excess / track.unseen**2
 
 
 @inlined
 def correct(track: Record, points: np.ndarray, row: int, score: float, scene: Record) -> None:
     """Kalman's update. A weak box, or one far from the prediction, counts as a noisier one."""
     fitted = scene.fitted.motion
-    if track.hits == 1:
-        _allow_leap(track, points, row, scene)
+    _allow_leap(track, points, row, scene)
     weakness = 1 + fitted.weak_noise * (1 - score) + fitted.covered_noise * track.cover**2
     following = track.unseen < ON_TIME * scene.interval
     for k in range(4):
