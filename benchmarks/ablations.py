@@ -85,7 +85,7 @@ def main():
     for name, options in (WITH_FRAMES if args.frames else VARIANTS).items():
         settings = paper.changed(**{"image_stream": False} | options)
         chosen = filmed if settings.process.image_stream else plain
-        taught, unseen = ([e for e in chosen if shows(e, HELD_OUT) == held] for held in (False, True))
+        taught, unseen = ([e for e in chosen if shows(e.name, HELD_OUT) == held] for held in (False, True))
         model = train(taught, settings, args.output_dir / name)
         table[name] = tracking_figures(model, unseen, True) | process_figures(model, unseen)
     print(format_table({"no filter": tracking_figures(model, unseen, False)} | table, decimals=1))

@@ -52,7 +52,8 @@ def accuracy(name, examples, folder):
     """AP for boxes that are off a person, and for pairs of crops that show the same one."""
     settings = Settings().changed(backbone=name, look_crops=2400, look_steps=800)
     taught, unseen = (
-        [crops_of(e, Model(settings), folder) for e in examples if shows(e, HELD_OUT) == held] for held in (False, True)
+        [crops_of(e, Model(settings), folder) for e in examples if shows(e.name, HELD_OUT) == held]
+        for held in (False, True)
     )
     params = fit(look_task(taught, Model(settings)), settings.training, folder / name)
     (features, colours, _), labels = jax.tree.map(lambda *columns: np.concatenate(columns, dtype=np.float32), *unseen)

@@ -13,7 +13,6 @@ import jax.numpy as jnp
 import numba
 import numpy as np
 import optax
-from tracking.simulation.clips import simulate
 
 from tracking.association import chances, core, fitted, gains, live, motion
 from tracking.association.assignment import assign
@@ -22,6 +21,7 @@ from tracking.geometry.boxes import iou, paired_iou
 from tracking.metrics.matching import counted, match
 from tracking.scores import calibrate, calibrate_frame, new_history, unrated_chances
 from tracking.settings import AssociationSettings
+from tracking.simulation.clips import simulate
 from tracking.table import BoxTable, Video
 
 FIRST_SEED = 7_000_000  # far from those that the other networks learn from

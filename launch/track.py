@@ -12,6 +12,7 @@ OUTPUT_DIR = cli.define_path("output_dir", "Where the result files go.", default
 CHECKPOINT = cli.define_checkpoint()
 MODE = flags.DEFINE_enum("mode", "offline", ["offline", "online"], "`online` never looks ahead.")
 FILTER = flags.DEFINE_bool("filter", True, "Rate the detections with the point process.")
+AGNOSTIC = flags.DEFINE_bool("class_agnostic", False, "Ignore the classes. Each detection keeps its own.")
 WORLD = flags.DEFINE_bool("world", False, "Track on the ground plane, and write metres in columns 8 to 10.")
 CALIBRATION = flags.DEFINE_string(
     "calibration", None, "For that: Tsai XML or a homography, in place of those in maps/."
@@ -31,6 +32,7 @@ def main() -> None:
 
     job = TrackJob(
         online=MODE.value == "online",
+        class_agnostic=AGNOSTIC.value,
         world=WORLD.value,
         calibration=Path(CALIBRATION.value).expanduser() if CALIBRATION.value else None,
         csv=CSV.value,

@@ -1,11 +1,14 @@
-"""Trains every learned part. OUTPUT_DIR then serves as --checkpoint. Run again, it resumes."""
+"""Trains every learned part, on DATA_DIR or else on simulation. OUTPUT_DIR then serves as --checkpoint.
+
+Run again, it resumes.
+"""
 
 from absl import flags
 
 from stpp_jax.commands import cli
-from stpp_jax.settings import FINE_TUNING, PARTS, Settings
+from stpp_jax.settings import FINE_TUNING, PARTS, SIMULATION, Settings
 
-DATA_DIRS = cli.define_paths("data_dir", "Labelled sequences, or folders of them, separated by commas.", required=True)
+DATA_DIRS = cli.define_paths("data_dir", "Labelled sequences, or folders of them, separated by commas.")
 OUTPUT_DIR = cli.define_path("output_dir", "Where the checkpoint goes.")
 VALIDATION_DIRS = cli.define_paths("validation_dir", "Labelled sequences whose AP goes into the metrics log.")
 CHECKPOINT = flags.DEFINE_string("checkpoint", None, "Fine-tune this checkpoint, or `shipped`, on a shorter schedule.")
@@ -20,7 +23,7 @@ FRAMES = cli.define_frames()
 def main() -> None:
     from stpp_jax import runtime
     from stpp_jax.checkpoints import store
-    from stpp_jax.training.examples import read_examples
+    from stpp_jax.training.examples import read_examples, simulated_examples
     from stpp_jax.training.run import train
 
     if COORDINATOR.value:
@@ -28,9 +31,11 @@ def main() -> None:
     else:
         runtime.share_cores(OPTIONS().get("batch_size", Settings().training.batch_size))
     start = store.load(CHECKPOINT.value) if CHECKPOINT.value not in (None, "none") else None
-    settings = start.changed(**FINE_TUNING | OPTIONS()).settings if start else Settings().changed(**OPTIONS())
+    schedule = FINE_TUNING if start else {} if DATA_DIRS() else SIMULATION
+    settings = start.changed(**schedule | OPTIONS()).settings if start else Settings().changed(**schedule | OPTIONS())
     output_dir = OUTPUT_DIR()
     examples, validation = (read_examples(folders(), FRAMES.value) for folders in (DATA_DIRS, VALIDATION_DIRS))
+    examples = examples or simulated_examples(settings.training.copies, settings.training.seed)
     train(examples, settings, output_dir, start, validation, REDO.value)
     print(f"Trained. Use it with --checkpoint={output_dir}")
 

@@ -17,6 +17,7 @@ from tracking.io.footage import Frames, Pictures
 from tracking.limits import MAX_BOXES_PER_FRAME
 from tracking.table import BoxTable, Video
 
+LONGEST_STEP = 1000.0  # seconds between two timestamps
 Footage = str | Path | Iterable[np.ndarray]
 
 
@@ -71,7 +72,7 @@ def ground_of(calibration: str | Path | Ground | None, video: Video) -> Ground |
 def can_see(model: Model) -> bool:
     """For pictures that have been given. It warns if they are of no use."""
     if not model.sees:
-        warnings.warn("the checkpoint has no parts that read pictures, so the frames are ignored", stacklevel=3)
+        warnings.warn("the checkpoint has no use for pictures, so the frames are ignored", stacklevel=3)
     return model.sees
 
 
@@ -98,34 +99,54 @@ class ListedDetections:
 
     def __init__(self, detections: Iterable[Any], embeddings: Iterable[Any] | None = None) -> None:
         frames = [detection_array(frame) for frame in detections]
-        self.length, self.counts = len(frames), np.array([len(frame) for frame in frames], int)
+        self.places, self.counts = np.arange(len(frames)), np.array([len(frame) for frame in frames], int)
         self.starts = np.cumsum(self.counts) - self.counts
-        self.rows = np.zeros((self.counts.sum(), 6))
+        joined = np.zeros((self.counts.sum(), 6))
         for start, frame in zip(self.starts, frames, strict=True):
-            self.rows[start : start + len(frame), : frame.shape[1]] = frame
-        good = usable_rows(self.rows)
-        numbers, rows = np.repeat(np.arange(self.length), self.counts)[good], self.rows[good]
+            joined[start : start + len(frame), : frame.shape[1]] = frame
+        good = usable_rows(joined)
+        numbers, rows = np.repeat(self.places, self.counts)[good], joined[good]
         self.table = BoxTable.of(numbers, rows[:, :4], rows[:, 4], classes=rows[:, 5]).replace(sources=good)
         if embeddings is not None and len(good):
             self.table = self.table.replace(embeddings=self._joined(list(embeddings))[good])
 
+    def space_out(self, timestamps: Iterable[float], fps: float) -> None:
+        """Leaves room for the frames that were dropped. A frame whose time runs backwards counts as the next one."""
+        seconds = np.fromiter(timestamps, float)
+        if len(seconds) != len(self.counts) or not np.isfinite(seconds).all():
+            raise InputError(f"timestamps must be {len(self.counts):,} finite numbers, one for each frame")
+        steps = np.round(np.diff(seconds, prepend=seconds[:1]).clip(0, LONGEST_STEP) * fps).clip(min=1)
+        self.places = np.cumsum(steps, dtype=np.int64) - 1
+        self.table = self.table.replace(frames=self.places[self.table.frames])
+
+    @property
+    def length(self) -> int:
+        """Of the video, dropped frames included."""
+        return int(self.places.max(initial=-1)) + 1
+
+    def pictures(self, frames: Footage | None, video: Video, model: Model) -> Pictures | None:
+        """A frame that was dropped has the picture of the one before."""
+        if not (read := picture_reader(frames, video._replace(length=len(self.places)), model)):
+            return None
+
+        def repeated(wanted: Iterable[int]) -> Iterator[np.ndarray]:
+            given, counts = np.unique(self.places.searchsorted(list(wanted), "right") - 1, return_counts=True)
+            for picture, count in zip(read(given), counts, strict=True):
+                yield from [picture] * count
+
+        return repeated
+
     def _joined(self, embeddings: list[Any]) -> np.ndarray:
-        if len(embeddings) != self.length:
-            raise InputError(f"there are {self.length} frames of detections and {len(embeddings)} of embeddings")
+        if len(embeddings) != len(self.counts):
+            raise InputError(f"there are {len(self.counts)} frames of detections and {len(embeddings)} of embeddings")
         arrays = [embedding_array(frame, count) for frame, count in zip(embeddings, self.counts, strict=True) if count]
         if len(sizes := {array.shape[1] for array in arrays}) > 1:
             raise InputError(f"some embeddings have {min(sizes)} values each, and others {max(sizes)}")
         return np.concatenate(arrays, dtype=np.float32)
 
-    def classes_of(self, tracks: BoxTable) -> np.ndarray:
-        """Each box's own class. One that was filled in takes the class of its track's first detection."""
-        classes, detected = self.rows[tracks.sources, 5], tracks.sources >= 0
-        first = np.zeros(tracks.ids.max(initial=0) + 1)
-        first[tracks.ids[detected][::-1]] = classes[detected][::-1]
-        return np.where(detected, classes, first[tracks.ids])
-
     def split(self, table: BoxTable, columns: list[np.ndarray]) -> list[np.ndarray]:
         """For each frame: the boxes, those columns, and the index of the input row."""
-        index = np.where(table.sources >= 0, table.sources - self.starts[table.frames], -1)
+        starts = self.starts[self.places.searchsorted(table.frames)]
+        index = np.where(table.sources >= 0, table.sources - starts, -1)
         rows = np.column_stack([table.boxes, *columns, index])
-        return [rows[frame] for frame in table.frame_slices(self.length)]
+        return [rows[table.between(frame, frame + 1)] for frame in self.places]

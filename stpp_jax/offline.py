@@ -10,7 +10,7 @@ import numpy as np
 
 from stpp_jax import runtime, step
 from stpp_jax.checkpoints.model import Model
-from stpp_jax.inputs import Footage, ListedDetections, picture_reader
+from stpp_jax.inputs import Footage, ListedDetections
 from stpp_jax.point_process.ratings import apply_ratings
 from tracking.association.redetection import SEARCHES_PER_SECOND
 from tracking.cadence import at_own_pace
@@ -19,6 +19,7 @@ from tracking.io.footage import Pictures
 from tracking.linking.appearance import whiten
 from tracking.linking.levels import link
 from tracking.linking.paper_trackers import baseline_tracker, density_peak_tracker
+from tracking.linking.tracklets import with_given_classes, with_track_classes
 from tracking.polish.sweeps import with_sightings
 from tracking.scores import calibrate, new_history
 from tracking.table import BoxTable, State, Video, checked_video
@@ -42,6 +43,7 @@ def track(
     class_agnostic: bool = False,
     frames: Footage | None = None,
     embeddings: Iterable[Any] | None = None,
+    timestamps: Iterable[float] | None = None,
     **options: Any,
 ) -> list[np.ndarray]:
     """Tracks a whole video, looking both ways in time.
@@ -49,7 +51,8 @@ def track(
     Args:
         detections: For each frame, anything that `Tracker.update` takes.
         frames: A video file, a folder of numbered images, or the BGR pictures in turn, which are read once.
-        embeddings: For each frame, (N, D) appearance vectors. The other arguments are those of `Tracker`.
+        embeddings: For each frame, (N, D) appearance vectors.
+        timestamps: For each frame, seconds on any clock, where frames were dropped. The other arguments are those of `Tracker`.
 
     Returns:
         For each frame, (M, 8) as from `Tracker.update`. The score is the chance that the box is right. A box that
@@ -57,11 +60,13 @@ def track(
     """
     model = runtime.open_model(checkpoint, options).using(filter=filter, external_embeddings=embeddings is not None)
     given = ListedDetections(detections, embeddings)
+    if timestamps is not None:
+        given.space_out(timestamps, checked_video(image_size, fps).fps)
     table = given.table.replace(classes=0 * given.table.classes) if class_agnostic else given.table
     video = checked_video(image_size, fps, given.length)
-    tracks = track_table(model, table, video, picture_reader(frames, video, model))
-    classes = given.classes_of(tracks) if class_agnostic else tracks.classes
-    return given.split(tracks, [tracks.ids, tracks.scores, classes])
+    tracks = track_table(model, table, video, given.pictures(frames, video, model))
+    tracks = with_given_classes(tracks, given.table) if class_agnostic else tracks
+    return given.split(tracks, [tracks.ids, tracks.scores, tracks.classes])
 
 
 def filter_detections(
@@ -81,7 +86,7 @@ def filter_detections(
     """
     model, given = runtime.open_model(checkpoint, options), ListedDetections(detections)
     video = checked_video(image_size, fps, given.length)
-    cleaned = filter_table(model, given.table, video, picture_reader(frames, video, model))
+    cleaned = filter_table(model, given.table, video, given.pictures(frames, video, model))
     return given.split(cleaned, [cleaned.scores, cleaned.classes])
 
 
@@ -95,7 +100,7 @@ def track_table(
     """Tracks in frame order, with identities from 1. `on_rated` is shown each window's detections, with ratings."""
     cadence, detections, video, pictures = at_own_pace(detections, video, pictures)
     results = _by_window(track_window, model, detections, video, pictures, on_rated)
-    tracks = stitch(results) if results else detections.bare()
+    tracks = with_track_classes(stitch(results)) if results else detections.bare()
     return cadence.filled(tracks) if cadence else tracks
 
 

@@ -20,18 +20,28 @@ STRUCTURE = {
     **dict.fromkeys(("backbone", "backbone_stages", "crop_height", "look_size", "comparison"), "look"),
 }
 BOOKKEEPING = ("save_every", "log_every", "validate_every")  # these leave the weights as they are
+# Training on simulation starts from these. It has scenes enough to learn for longer, and with less noise.
+SIMULATION = {
+    "copies": 500,
+    "mark_steps": 12000,
+    "link_steps": 8000,
+    "polish_steps": 12000,
+    "mark_noise": 0.2,
+    "link_noise": 0.15,
+    "weight_decay": 0.1,
+}
 # Fine-tuning starts from these, in place of the checkpoint's own.
 FINE_TUNING = {
-    "learning_rate": 0.001,
-    "copies": 80,
+    "learning_rate": 0.0015,
+    "weight_decay": 0.2,
+    "mark_noise": 0.3,
+    "link_noise": 0.25,
+    "copies": 160,
     "batch_size": 16,
-    "mark_steps": 1500,
-    "process_steps": 100,
-    "link_steps": 1000,
-    "polish_steps": 1500,
-    "look_steps": 1000,
-    "second_steps": 500,
-    "cue_steps": 300,
+    "mark_steps": 3000,
+    "process_steps": 150,
+    "link_steps": 2000,
+    "polish_steps": 3000,
 }
 
 

@@ -10,7 +10,15 @@ import numpy as np
 from stpp_jax import runtime, step
 from stpp_jax.checkpoints import trackers
 from stpp_jax.checkpoints.model import Model
-from stpp_jax.inputs import can_see, detection_array, embedding_array, ground_of, is_supervision, picture_array
+from stpp_jax.inputs import (
+    LONGEST_STEP,
+    can_see,
+    detection_array,
+    embedding_array,
+    ground_of,
+    is_supervision,
+    picture_array,
+)
 from tracking.association import live
 from tracking.association.state import reserve, tracks_of
 from tracking.errors import InputError
@@ -20,7 +28,7 @@ from tracking.table import BoxTable, State, Video, checked_video
 from tracking.threads import ahead
 from tracking.windows import frames_in, windows_of
 
-SHORTEST_STEP, LONGEST_STEP = 1e-4, 1000.0  # seconds
+SHORTEST_STEP = 1e-4  # seconds
 
 
 class Tracker:
@@ -30,7 +38,7 @@ class Tracker:
         image_size: Width and height in pixels.
         fps: Calls of `update` for each second of video.
         filter: Rate the detections with the point process. Without it and without frames, JAX is never loaded.
-        checkpoint: A folder that `stpp train` made, "shipped", or "none" for no weights.
+        checkpoint: A folder that `stpp train` made, "shipped", "pedestrians", or "none" for no weights.
         class_agnostic: Ignore the classes. Otherwise a track prefers boxes of its own class.
         calibration: The file of a fixed camera's calibration. The motion cue then works on the ground plane.
         device: The JAX platform that runs the networks.

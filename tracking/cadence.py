@@ -10,6 +10,7 @@ from tracking.polish.timeline import interpolate
 from tracking.table import BoxTable, Video
 
 FEWEST_FRAMES = 5
+OUT_OF_TURN = 0.2  # the share of the detector's runs that may come early
 LONGEST_STEP = 2.0  # seconds
 
 
@@ -21,13 +22,16 @@ class Cadence(NamedTuple):
 
     @classmethod
     def of(cls, detections: BoxTable, video: Video) -> Self | None:
-        """None unless no two frames in a row have detections."""
+        """None unless few frames in a row have detections. A frame that comes out of turn gets a step of its own."""
         seen = np.unique(detections.frames)
         gaps = np.diff(seen)
-        if len(seen) < FEWEST_FRAMES or not 1 < gaps.min() <= LONGEST_STEP * video.fps:
+        if len(seen) < FEWEST_FRAMES:
             return None
-        step = float(gaps[gaps <= gaps.min() + 1].mean())
-        ticks = np.append(0, np.cumsum(np.round(gaps / step)))
+        usual = np.quantile(gaps, OUT_OF_TURN, method="higher")
+        if not 1 < usual <= LONGEST_STEP * video.fps:
+            return None
+        step = float(gaps[abs(gaps - usual) <= 1].mean())
+        ticks = np.append(0, np.cumsum(np.maximum(np.round(gaps / step), 1)))
         return cls(np.interp(np.arange(ticks[-1] + 1), ticks, seen).round().astype(np.int64), step)
 
     def slowed(self, detections: BoxTable, video: Video) -> tuple[BoxTable, Video]:

@@ -67,5 +67,5 @@ class LinkingSettings(Options):
     )
     similarity_cutoff: float = option(0.5, "The s_c of Eq. 5 and 6: less similar tracklets stay apart.", high=1)
     longest_gap: float = option(2.0, "The longest gap, in seconds, that the paper's linkers bridge.", high=10)
-    shortest_track: float = option(0.3, "Drop the tracks that were seen for fewer seconds.")
+    shortest_track: float = option(0.1, "Drop the tracks that were seen for fewer seconds.")
     score_threshold: float = option(0.7, "The baseline drops boxes below this score.", high=1)

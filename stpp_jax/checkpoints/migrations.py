@@ -106,7 +106,7 @@ def _tracker_1_to_2(header: Json, arrays: Arrays) -> tuple[Json, Arrays]:
         tree[f"verdicts/{label}"] = sums
     added = {
         "format": 2,
-        "shipped": shipped,
+        "packaged": "shipped" if shipped else None,
         "external_embeddings": external,
         "arguments": arguments,
         "options": _current(options),

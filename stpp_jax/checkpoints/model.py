@@ -58,8 +58,9 @@ class Model:
 
     @property
     def sees(self) -> bool:
-        """Whether it has any use for pictures."""
-        return "look" in self.weights or self.settings.process.image_stream
+        """Whether it has any use for pictures. Any weights can follow the camera."""
+        follows = self.settings.vision.camera and bool(self.weights)
+        return follows or "look" in self.weights or self.settings.process.image_stream
 
     @property
     def redetects(self) -> bool:

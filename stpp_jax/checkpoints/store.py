@@ -25,6 +25,7 @@ FORMAT = 2
 MANIFEST = "checkpoint.json"
 TRAINING = "training.json"
 SHIPPED = Path(__file__).parents[1] / "shipped"
+PACKAGED = {"shipped": SHIPPED, "pedestrians": SHIPPED / "pedestrians"}
 
 
 def save(model: Model, folder: Path) -> None:
@@ -49,15 +50,15 @@ def save(model: Model, folder: Path) -> None:
 
 
 def load(checkpoint: str | Path) -> Model:
-    """Opens a checkpoint folder. The word `shipped` stands for the package's own, and `none` for no weights at all."""
+    """Opens a checkpoint folder. The words in PACKAGED stand for the package's own, and `none` for no weights."""
     if checkpoint == "none":
         return Model(Settings().changed(linker="density_peaks"))
-    return _shipped() if checkpoint == "shipped" else _read(Path(checkpoint))
+    return _packaged(str(checkpoint)) if checkpoint in PACKAGED else _read(Path(checkpoint))
 
 
 @functools.cache
-def _shipped() -> Model:
-    return _read(SHIPPED)
+def _packaged(name: str) -> Model:
+    return _read(PACKAGED[name])
 
 
 def _read(folder: Path) -> Model:

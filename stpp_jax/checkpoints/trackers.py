@@ -35,7 +35,7 @@ def save(path: Path, model: Model, video: Video, class_agnostic: bool, options: 
     header = {
         "format": FORMAT,
         "weights": model.digest,
-        "shipped": model.digest == store.load("shipped").digest,
+        "packaged": next((name for name in store.PACKAGED if store.load(name).digest == model.digest), None),
         "external_embeddings": model.external_embeddings,
         "ground": video.ground and [np.asarray(part).tolist() for part in video.ground],
         "arguments": {
@@ -51,7 +51,10 @@ def save(path: Path, model: Model, video: Video, class_agnostic: bool, options: 
 
 
 def load(path: Path, model: Model) -> Saved:
-    """What is to go on under `model`. A tracker that had the shipped weights may go on under any."""
+    """What is to go on under `model`. A tracker that had the shipped weights may go on under any.
+
+    One that had other packaged weights may go on under today's of that name.
+    """
     try:
         with np.load(path, allow_pickle=False) as file:
             arrays = dict(file)
@@ -61,7 +64,8 @@ def load(path: Path, model: Model) -> Saved:
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
         raise InputError(f"{path} is not a tracker that this release of stpp, or an earlier one, saved") from None
     if header["weights"] != model.digest:
-        if not header["shipped"]:
+        packaged = header["packaged"]
+        if packaged != "shipped" and not (packaged and store.load(packaged).digest == model.digest):
             raise InputError(f"{path} was saved with other weights: pass the same checkpoint")
         stale = LEARNED_BRANCHES if header["external_embeddings"] else (*LEARNED_BRANCHES, GALLERY)
         arrays = {name: array for name, array in arrays.items() if not name.startswith(stale)}

@@ -49,9 +49,9 @@ def define_path(name: str, text: str, default: str | None = None) -> Callable[[]
     return lambda: Path(_required(holder)).expanduser()
 
 
-def define_paths(name: str, text: str, required: bool = False) -> Callable[[], list[Path]]:
-    holder = flags.DEFINE_list(name, [], f"{text} Required." if required else text, module_name=sys.argv[0])
-    return lambda: [Path(value).expanduser() for value in (_required(holder) if required else holder.value) if value]
+def define_paths(name: str, text: str) -> Callable[[], list[Path]]:
+    holder = flags.DEFINE_list(name, [], text, module_name=sys.argv[0])
+    return lambda: [Path(value).expanduser() for value in holder.value if value]
 
 
 def _required(holder: flags.FlagHolder) -> Any:
@@ -61,7 +61,7 @@ def _required(holder: flags.FlagHolder) -> Any:
 
 
 def define_checkpoint() -> flags.FlagHolder[str]:
-    text = "A folder that `stpp train` made, `shipped` for the package's weights, or `none` to load no weights."
+    text = "`shipped`, `pedestrians` (for research only), a folder that `stpp train` made, or `none` for no weights."
     return flags.DEFINE_string("checkpoint", "shipped", text, module_name=sys.argv[0])
 
 

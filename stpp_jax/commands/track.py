@@ -23,6 +23,7 @@ from tracking.io.calibration import check_calibration, find_calibration, read_ca
 from tracking.io.footage import VIDEO_SUFFIXES, Pictures
 from tracking.io.sequences import DETECTIONS, GROUND_TRUTH, IMAGES, INFO, Sequence, write_sequence
 from tracking.io.sources import Source
+from tracking.linking.tracklets import with_given_classes
 from tracking.threads import in_parallel
 
 SUBMISSION = "submission.zip"
@@ -33,6 +34,7 @@ class TrackJob(NamedTuple):
     """What `stpp track` is asked for."""
 
     online: bool = False
+    class_agnostic: bool = False
     world: bool = False
     calibration: Path | None = None  # in place of the one in each sequence's maps/
     csv: bool = False
@@ -63,7 +65,10 @@ def _track_source(model: Model, source: Source, output_dir: Path, job: TrackJob)
     sequence = _calibrated(source, job.calibration) if job.world or job.calibration else source.read()
     video, first_frame, positions = sequence.video, sequence.first_frame, None
     track = track_online if job.online else track_table
-    tracks = track(model, sequence.detections, video, _pictures_of(sequence, model))
+    detections = sequence.detections
+    detections = detections.replace(classes=0 * detections.classes) if job.class_agnostic else detections
+    tracks = track(model, detections, video, _pictures_of(sequence, model))
+    tracks = with_given_classes(tracks, sequence.detections) if job.class_agnostic else tracks
     if ground := video.ground:
         tracks = tracks[on_the_ground(tracks, ground)]
         positions = ground.positions(feet(tracks.boxes)) if job.online else ground_positions(tracks, ground, video.fps)

@@ -12,7 +12,7 @@ from tracking.features.likeness import LIKENESS
 from tracking.features.pairs import PAIRS, velocities
 from tracking.features.rivals import RIVALS, Contest
 from tracking.features.track_boxes import TRACK_BOXES
-from tracking.geometry.boxes import apply_offsets
+from tracking.geometry.boxes import apply_offsets, unless_close
 from tracking.linking.appearance import log_likelihood_ratios
 from tracking.linking.candidates import Candidates
 from tracking.linking.tracklets import Tracklets
@@ -80,7 +80,8 @@ def polish(model: Model, tracks: Tracklets, detections: BoxTable, video: Video) 
     table, inputs = polish_inputs(Proposals(tracks, detections, video), model.features("polish"))
     answers = score(model, "polish", inputs).astype(np.float64)
     offsets = (OFFSET_UNIT * answers[:, 1:]).clip(-1, 1)
-    table = table.replace(boxes=apply_offsets(table.boxes, offsets), scores=chance(answers[:, 0]))
+    boxes = unless_close(apply_offsets(table.boxes, offsets), table.raw_boxes)
+    table = table.bare().replace(boxes=boxes, scores=chance(answers[:, 0]))
     return table[table.scores > model.settings.linking.keep_chance]
 
 

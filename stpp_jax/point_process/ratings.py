@@ -8,7 +8,7 @@ import numpy as np
 
 from stpp_jax.settings import ProcessSettings
 from tracking.features import AXES
-from tracking.geometry.boxes import apply_offsets
+from tracking.geometry.boxes import apply_offsets, unless_close
 from tracking.scores import chance
 from tracking.table import BoxTable
 
@@ -32,6 +32,7 @@ def apply_ratings(detections: BoxTable, settings: ProcessSettings) -> BoxTable:
     if settings.rating == "ratio":
         return table[events.max(axis=1) <= settings.event_threshold]
     offsets = (OFFSET_UNIT * ratings[:, OFFSETS].astype(np.float64)).clip(-LARGEST_OFFSET, LARGEST_OFFSET)
-    table = table.replace(boxes=apply_offsets(table.boxes, offsets), scores=1 - events[:, NOISY])
+    boxes = unless_close(apply_offsets(table.boxes, offsets), table.boxes)
+    table = table.replace(boxes=boxes, scores=1 - events[:, NOISY])
     kept = table.scores >= settings.min_rating
     return table if kept.all() else table[kept]

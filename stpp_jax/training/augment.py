@@ -14,11 +14,14 @@ from tracking.table import BoxTable, Video
 
 EXCERPT_FRAMES = 300
 SUPPRESSED_IOU = 0.7  # even a lax suppression takes closer boxes
+SIMULATED_BACKWARDS = 0.3
 STRIDES = {1: 0.65, 2: 0.2, 3: 0.1, 6: 0.05}  # and their chances
 
 
 def augment(example: Example, rng: np.random.Generator, frames: int = EXCERPT_FRAMES) -> Example:
     """A random excerpt of up to `frames` frames, changed in time, in space and in how the detector behaves."""
+    if example.simulated:  # there are enough of those, but the process must learn to run backwards too
+        return _reverse(example) if rng.random() < SIMULATED_BACKWARDS else example
     example = excerpt_in_time(example, rng, frames)
     for change, chance in (
         (_flip, 0.5),
@@ -49,9 +52,11 @@ def excerpt_in_time(example: Example, rng: np.random.Generator, most: int) -> Ex
         return table.replace(frames=number)[(skipped == 0) & (number >= 0) & (number < length)]
 
     example = _on_both(example, excerpt, example.video.part(start, start + (length - 1) * stride + 1, stride))
-    if rng.random() < 0.5:
-        return _on_both(example, lambda table: table.reversed(length), example.video.reversed())
-    return example
+    return _reverse(example) if rng.random() < 0.5 else example
+
+
+def _reverse(example: Example) -> Example:
+    return _on_both(example, lambda table: table.reversed(example.video.length), example.video.reversed())
 
 
 def _flip(example: Example, _: np.random.Generator) -> Example:

@@ -25,9 +25,9 @@ SCORED = "MOT17/train"
 EXTRA = ("MOT17-YOLOX/train", "DanceTrack/train")
 
 
-def shows(example: Example, videos: list[str]) -> bool:
+def shows(name: str, videos: list[str]) -> bool:
     """Whether a sequence is one of the videos, under any detector. The video 02 is in MOT17-02-DPM and in MOT16-02."""
-    return any(re.search(rf"(^|-){re.escape(video)}(-|$)", example.name) for video in videos)
+    return any(re.search(rf"(^|-){re.escape(video)}(-|$)", name) for video in videos)
 
 
 def crossval(
@@ -38,6 +38,7 @@ def crossval(
     folds: list[int] | None = None,
     redo: str | None = None,
     frames: bool = True,
+    start: Model | None = None,
 ) -> Table:
     """Trains `output`/fold1, fold2 and so on, tracks the videos that each has not seen, and returns their figures.
 
@@ -46,22 +47,27 @@ def crossval(
         folds: The folds to run, from 1. The default is all.
         redo: A part to train afresh in those folds.
         frames: Learn from the frames, and track with them, where there are any.
+        start: Weights to fine-tune, which must have seen none of those videos.
     """
     folds = folds or list(range(1, len(splits) + 1))
     if not set(folds) <= set(range(1, len(splits) + 1)):
         raise InputError(f"the folds are 1 to {len(splits)}")
     scored = read_examples([root / SCORED], frames)
-    if absent := [video for videos in splits for video in videos if not any(shows(e, [video]) for e in scored)]:
+    if absent := [video for videos in splits for video in videos if not any(shows(e.name, [video]) for e in scored)]:
         raise InputError(f"{root / SCORED} has no sequence of the video {', '.join(absent)}")
-    if twice := [e.name for e in scored if sum(shows(e, videos) for videos in splits) > 1]:
+    if twice := [e.name for e in scored if sum(shows(e.name, videos) for videos in splits) > 1]:
         raise InputError(f"{twice[0]} is held out by more than one fold")
+    if start and (known := [name for name in start.sequences if any(shows(name, videos) for videos in splits)]):
+        raise InputError(f"the starting checkpoint has learned from {known[0]}, which a fold holds out")
     examples = scored + read_examples([root / extra for extra in EXTRA if (root / extra).is_dir()], frames)
     trials: list[tuple[Model, Example]] = []
     for fold in folds:
         videos = splits[fold - 1]
-        unseen = [example for example in scored if shows(example, videos)]
-        taught = [example for example in examples if not shows(example, videos)]
-        model = train(taught, settings, output / f"fold{fold}", validation=unseen, redo=redo, cache=output / "features")
+        unseen = [example for example in scored if shows(example.name, videos)]
+        taught = [example for example in examples if not shows(example.name, videos)]
+        model = train(
+            taught, settings, output / f"fold{fold}", start, validation=unseen, redo=redo, cache=output / "features"
+        )
         trials += [(model, example) for example in unseen]
     return score(sorted(trials, key=lambda trial: trial[1].name), output / "results")
 

@@ -120,7 +120,7 @@ class Dataset:
     def proposals(self) -> Iterator[tuple[Proposals, BoxTable]]:
         """Each excerpt's, and its ground truth."""
         judge = functools.partial(link_chances, self.model)
-        for _, video, detections, truth, _ in self.associated:
+        for _, video, detections, truth, *_ in self.associated:
             yield Proposals(link(detections, video, judge, self.model.settings.linking), detections, video), truth
 
     @functools.cached_property

@@ -17,8 +17,11 @@ from tracking.metrics.matching import counted
 from tracking.metrics.mismatches import mismatched
 from tracking.scores import calibrate, new_history
 from tracking.settings import AssociationSettings, LinkingSettings
+from tracking.simulation.clips import simulate
 from tracking.table import BoxTable, Video
+from tracking.threads import in_parallel
 
+MOST_CLIPS = 1_000_000  # so that no two seeds share a clip
 IN_VIEW = 0.2  # nobody can be found of whom less is to be seen
 UNFILTERED = AssociationSettings(start_score=0.6)
 
@@ -31,11 +34,21 @@ class Example(NamedTuple):
     detections: BoxTable
     truth: BoxTable
     frames: Frames | None = None
+    simulated: bool = False
 
 
 def read_examples(data_dirs: list[Path], frames: bool = True) -> list[Example]:
     """Every sequence of some folders, each of which is a sequence or holds several."""
     return [_read_example(folder, frames) for data_dir in data_dirs for folder in find_sequences(data_dir)]
+
+
+def simulated_examples(count: int, seed: int) -> list[Example]:
+    """A detector that skips frames is left out, since offline tracking takes its frames as a slower video."""
+
+    def example(number: int) -> Example:
+        return example_of(*simulate(seed * MOST_CLIPS + number, skipping=False))._replace(simulated=True)
+
+    return in_parallel(example, range(count))
 
 
 def _read_example(folder: Path, frames: bool) -> Example:

@@ -8,7 +8,7 @@ from stpp_jax.checkpoints.model import Array
 from stpp_jax.point_process.ratings import OFFSET_UNIT
 from tracking.geometry.boxes import offsets_between, to_points
 from tracking.linking.candidates import Candidates
-from tracking.linking.tracklets import Tracklets
+from tracking.linking.tracklets import Tracklets, elect
 from tracking.metrics.matching import MATCH_IOU, counted, match, nearest, on_distractor
 from tracking.table import BoxTable
 
@@ -91,10 +91,4 @@ def _identity_at(tracklets: Tracklets, ends: np.ndarray, chosen: np.ndarray, fps
     """For each chosen tracklet: the true identity that most boxes near the (T,) rows `ends` have, or -1."""
     table, true = tracklets.table, tracklets.table.true_ids
     nearness = np.exp(-abs(table.frames - table.frames[ends][table.ids]) / (IDENTITY_SECONDS * fps))
-    span = true.max(initial=0) + 2
-    ballots, choice = np.unique(table.ids * span + true + 1, return_inverse=True)
-    votes = np.bincount(choice, nearness * np.where(true >= 0, 1, NOBODY_VOTE))
-    ranked = ballots[np.argsort(votes, kind="stable")]
-    winners = np.full(len(ends), -1)
-    winners[ranked // span] = ranked % span - 1  # the ballot with the most votes is written last
-    return winners[chosen]
+    return elect(table.ids, true, nearness * np.where(true >= 0, 1, NOBODY_VOTE))[chosen]

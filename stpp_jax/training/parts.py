@@ -107,7 +107,7 @@ class Tasks:
 
     def second_rating(self) -> Task:
         def sequences() -> Iterator[tuple[Inputs, Labels]]:
-            for (_, _, detections, truth, _), moments in self.data.encoded:
+            for (_, _, detections, truth, *_), moments in self.data.encoded:
                 labels = label_detections(detections, truth, self.settings.training.noisy_rule)
                 inputs = verdicts.inputs_of(moments, detections)
                 looked = detections.verdicts.any(axis=1)

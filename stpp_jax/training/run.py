@@ -45,7 +45,7 @@ def train(
     """
     if settings.training.batch_size % jax.device_count():
         raise InputError(f"batch_size must be a multiple of the {jax.device_count()} devices")
-    sequences = {example.name for example in examples}.union(start.sequences if start else ())
+    sequences = {example.name for example in examples if not example.simulated}.union(start.sequences if start else ())
     backbone = (start and start.backbone) or RELEASES[settings.vision.backbone]
     model = Model(settings, backbone=backbone, sequences=tuple(sorted(sequences)))
     data = Dataset([with_image_features(example, model) for example in examples], model)

@@ -21,6 +21,23 @@ MARKS = Catalogue()  # further marks, as functions of the table of calibrated de
 SHAPE_TRUST_POWER = 4  # only strong boxes should teach what a class's shape is
 
 
+@MARKS.feature()
+def face_value(detections: BoxTable) -> np.ndarray:
+    """The detector's own score if that runs from 0 to 1, and otherwise its stand-in."""
+    return detections.levels
+
+
+@MARKS.feature()
+def face_logit(detections: BoxTable) -> np.ndarray:
+    return np.log((detections.levels + 0.01) / (1.01 - detections.levels))
+
+
+@MARKS.feature()
+def rescaled(detections: BoxTable) -> np.ndarray:
+    """Whether it is the stand-in."""
+    return detections.levels != detections.raw_scores
+
+
 def _names_of(fields: dict) -> tuple[str, ...]:
     """A field that has labels gives a mark for each."""
     return tuple(f"{name}_{label}" if label else name for name, labels in fields.items() for label in labels or [""])

@@ -155,7 +155,30 @@ def speed(pairs: Candidates, side: int) -> np.ndarray:
     return magnitude(lines.velocity[:, 0] / np.exp(lines.position[:, 3]), 0.1)
 
 
-@PAIRS.feature(side=SIDES, axis={"x": 0, "height": 3})
+@PAIRS.feature(side=SIDES)
+def vertical_speed(pairs: Candidates, side: int) -> np.ndarray:
+    lines = pairs.lines(MEMORIES["medium"])[side]
+    return magnitude(lines.velocity[:, 1] / np.exp(lines.position[:, 3]), 0.1)
+
+
+@PAIRS.feature()
+def log_aspect(pairs: Candidates) -> np.ndarray:
+    """Of width to height, which tells how far a miss in x is for this object."""
+    return sum(lines.position[:, 2] - lines.position[:, 3] for lines in pairs.lines(MEMORIES["medium"])) / 2
+
+
+@PAIRS.feature()
+def log_frame_rate(pairs: Candidates) -> np.ndarray:
+    return np.full(len(pairs.gaps), np.log(pairs.video.fps))
+
+
+@PAIRS.feature()
+def log_track_margin(pairs: Candidates) -> np.ndarray:
+    """Like `same_track_margin`, but it tells a sure match from a certain one."""
+    return same_track(pairs) * np.arcsinh(pairs.tracklets.table.margins[pairs.rows[1]])
+
+
+@PAIRS.feature(side=SIDES, axis={"x": 0, "y": 1, "height": 3})
 def scatter(pairs: Candidates, side: int, axis: int) -> np.ndarray:
     """How far the boxes stray from their line."""
     return magnitude(pairs.lines(MEMORIES["medium"])[side].relative_scatter(axis), SCATTER_UNIT)
@@ -182,7 +205,7 @@ def room(pairs: Candidates, side: int, axis: int) -> np.ndarray:
     return np.tanh(2 * border_room(ends, pairs.video)[:, axis])[pairs.sides[side]]
 
 
-@PAIRS.feature(axis={"x": 0, "width": 2, "height": 3})
+@PAIRS.feature(axis=AXES)
 def video_scatter(pairs: Candidates, axis: int) -> np.ndarray:
     """How far all the objects of this video stray from straight lines."""
     weights = np.minimum(pairs.tracklets.sizes, MOST_BOXES) ** 2

@@ -23,10 +23,14 @@ HABIT_FIELDS = {
     "log_jitter": ("x", "width", "height"),  # the detector's variance, as the trails have learned it
     "log_agility": (),  # the objects', likewise
     "log_frame_time": (),
+    "log_flicker": ("width", "height"),  # the variance of a box's log size that is new in each frame
+    "recall": (),  # the share of settled trails that find a box in the next frame
+    "survival": (),  # the same of new ones
 }
 PERCENT = 100  # whole numbers add up faster
 FLOOR_RISE = 1e-4  # a box, so that one stray score is forgotten
 LEAST_STRENGTH, LEVEL_SHARE, RANK_SHARE = 0.1, 0.6, 0.3
+LEAST_FLICKER = 1e-5
 SHORTEST_FRAME = 1 / 300  # seconds
 
 # A ring of the latest boxes: their scores, and in per cent how well each fitted its trail and doubled another.
@@ -100,3 +104,6 @@ def write_habits(
             mark.log_jitter[k] = np.log(scene.noise[axis])
         mark.log_agility = np.log(scene.agility[0])
         mark.log_frame_time = np.log(dt + SHORTEST_FRAME)
+        for k in range(2):
+            mark.log_flicker[k] = np.log(scene.jitter[k] + LEAST_FLICKER)
+        mark.recall, mark.survival = scene.recall[1], scene.survival[1]

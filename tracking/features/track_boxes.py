@@ -169,6 +169,38 @@ def speed(boxes: Proposals) -> np.ndarray:
     return magnitude((steps * boxes.video.fps / np.exp(boxes.steady[:, 3])).clip(-FASTEST, FASTEST), 0.1)
 
 
+@TRACK_BOXES.feature()
+def travel(boxes: Proposals) -> np.ndarray:
+    """How far the whole track gets, in box heights, as a still camera would see it."""
+    ends = boxes.steady[boxes.timeline.seen][[boxes.tracks.first, boxes.tracks.last],]
+    distance = np.linalg.norm(ends[1, :, :2] - ends[0, :, :2], axis=1) / np.exp(ends[..., 3].mean(axis=0))
+    return magnitude(distance, 0.2)[boxes.timeline.ids]
+
+
+@TRACK_BOXES.feature()
+def track_level(boxes: Proposals) -> np.ndarray:
+    return boxes.tracks.mean(boxes.tracks.table.levels)[boxes.timeline.ids]
+
+
+@TRACK_BOXES.feature()
+def video_level(boxes: Proposals) -> np.ndarray:
+    """The mean of the detector's own scores on all tracks."""
+    levels = boxes.tracks.table.levels
+    return np.full(len(boxes.table), levels.sum() / max(len(levels), 1))
+
+
+@TRACK_BOXES.feature()
+def video_misses(boxes: Proposals) -> np.ndarray:
+    """The share of all tracks' frames that have no detection, on a log scale."""
+    frames = (boxes.tracks.ends - boxes.tracks.starts + 1).sum()
+    return np.full(len(boxes.table), np.log(1.005 - len(boxes.tracks.table) / max(frames, 1)))
+
+
+@TRACK_BOXES.feature()
+def log_frame_rate(boxes: Proposals) -> np.ndarray:
+    return np.full(len(boxes.table), np.log(boxes.video.fps))
+
+
 @TRACK_BOXES.feature(opinion={name: name for name in OPINIONS}, axis=PLANE)
 def distance(boxes: Proposals, opinion: str, axis: int) -> np.ndarray:
     """How far an opinion would move the box's farther edge."""

@@ -20,9 +20,13 @@ FIELDS = {
     "trail_residual": AXES,  # from the prediction to the box
     "trail_offset": AXES,  # from the box to the filtered estimate
     "trail_speed": (),  # to the right, on a log scale
+    "trail_descent": (),  # the same downwards
+    "trail_travel": (),  # the distance from its first box, in box heights on a log scale
+    "trail_doubling": (),  # how far its recent boxes have doubled an older trail's
 }
 AGE_UNIT, LONGEST_AGE, GAP_UNIT = 0.2, 5.0, 0.1  # seconds
 MARGIN_UNIT = 4.0
+TRAVEL_UNIT = 0.2
 SPEED_UNIT = 0.5  # box heights a second
 
 
@@ -44,6 +48,9 @@ def write(marks: np.ndarray, trails: np.ndarray, boxes: np.ndarray) -> tuple[np.
         mark.trail_fit, mark.trail_recent_fit = trail.fit, trail.recent_fit
         mark.trail_margin = np.tanh(trail.margin / MARGIN_UNIT)
         mark.trail_speed = np.arcsinh(trail.velocity[0] / height / SPEED_UNIT)
+        mark.trail_descent = np.arcsinh(trail.velocity[1] / height / SPEED_UNIT)
+        travel = np.hypot(points[i, 0] - trail.origin[0], points[i, 1] - trail.origin[1]) / height
+        mark.trail_travel, mark.trail_doubling = np.log1p(travel / TRAVEL_UNIT), trail.recent_doubling
         for k, unit in enumerate((width, height, 1.0, 1.0)):
             mark.trail_residual[k] = trail.residual[k]
             mark.trail_offset[k] = (trail.position[k] - points[i, k]) / unit

@@ -5,6 +5,8 @@ import numpy as np
 from tracking.compiled import compiled, inlined
 from tracking.limits import MAX_COORDINATE, MIN_BOX_SIDE
 
+LEAST_CORRECTION = 0.015  # of a box's width or height
+
 
 @compiled
 def to_points(boxes: np.ndarray) -> np.ndarray:
@@ -85,3 +87,9 @@ def paired_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 def share_inside(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
     """(N,): how much of each box is in an image of that size."""
     return paired_iou(boxes, boxes.clip(0, (width, height, width, height)))
+
+
+def unless_close(corrected: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """(N, 4): the corrected boxes, but the given one wherever no edge would move by more than a network errs."""
+    sizes = np.tile(given[:, 2:] - given[:, :2], 2)
+    return np.where((abs(corrected - given) < LEAST_CORRECTION * sizes).all(axis=1, keepdims=True), given, corrected)

@@ -17,6 +17,7 @@ from tracking.table import BoxTable, Video
 MOST_SUCCESSORS = 8
 LARGEST_LOG_RATIO = 0.9  # of the heights
 REACH, REACH_GROWTH = 0.4, 0.8  # box heights from the line: at once, and more by the root of the seconds
+SWERVE = 0.3  # of the way that it would have come on its line, more
 GROWTH_COST, WAIT_COST = 2.0, 0.1  # in reaches, for ranking successors: of a unit of log height, and of a second
 MEMORIES = {"short": 0.1, "medium": 0.5, "long": 2.0}  # seconds over which the lines at a tracklet's end are fitted
 CROSSING_STOPS = np.array([0.2, 0.5, 0.8])
@@ -46,7 +47,8 @@ class Candidates:
         self.points = steadied(tracklets.table, video.camera_path)
         self.ends = tracklets.last, tracklets.first  # (T,) rows of the table
         tails, heads = self.tracklet_lines(MEMORIES["medium"])
-        self.pairs = candidate_pairs(tracklets, tails, heads, video.fps, longest_gap)
+        near = candidate_pairs(tracklets, tails, heads, video.fps, longest_gap)
+        self.pairs = np.unique(np.concatenate([near, _on_one_track(tracklets, longest_gap * video.fps)]), axis=0)
         self.sides = self.pairs.T  # (P,) tracklets
         self.rows = [ends[side] for ends, side in zip(self.ends, self.sides, strict=True)]  # (P,) rows of the table
         self.gaps = tracklets.starts[self.sides[1]] - tracklets.ends[self.sides[0]]  # frames
@@ -118,7 +120,8 @@ def candidate_pairs(tracklets: Tracklets, tails: Lines, heads: Lines, fps: float
     everyone, span = np.arange(len(tracklets.first)), max(round(longest_gap * fps), 1)
     heights = np.exp(tails.position[:, 3])
     now, then = tails.position[:, :2], tails.after(everyone, np.full(len(everyone), span / fps))[:, :2]
-    margin = (heights * _reach(span / fps))[:, None] * [1, 0.5] + np.exp(tails.position[:, 2:3]) * [0.5, 0]
+    swerve = SWERVE * np.linalg.norm(then - now, axis=1)
+    margin = (heights * _reach(span / fps) + swerve)[:, None] + np.exp(tails.position[:, 2:3]) * [0.5, 0]
     areas = np.hstack([np.minimum(now, then) - margin, np.maximum(now, then) + margin])
     # With time cut into spans, a successor starts in the span where its predecessor ends, or in the next.
     spans = np.concatenate([tracklets.starts // span, tracklets.starts // span - 1])
@@ -133,10 +136,21 @@ def candidate_pairs(tracklets: Tracklets, tails: Lines, heads: Lines, fps: float
     a, b, seconds, growth = a[possible], b[possible], gaps[possible] / fps, growth[possible]
     shift = heads.position[b] - tails.position[a]
     misses = [shift - velocity * seconds[:, None] for velocity in (0, tails.velocity[a], heads.velocity[b])]
-    distance = np.min([np.hypot(miss[:, 0], 2 * miss[:, 1]) for miss in misses], axis=0) / heights[a]
+    distance = np.min([np.hypot(miss[:, 0], miss[:, 1]) for miss in misses], axis=0) / heights[a]
     order = np.lexsort((distance / _reach(seconds) + GROWTH_COST * growth + WAIT_COST * seconds, a))
     a, b = a[order], b[order]
     return np.stack([a, b], axis=1)[np.arange(len(a)) - np.searchsorted(a, a) < MOST_SUCCESSORS]
+
+
+def _on_one_track(tracklets: Tracklets, longest_gap: float) -> np.ndarray:
+    """(P, 2): the tracklets that the core had one after the other, anywhere, but within so many frames."""
+    serials = tracklets.table.serials
+    ends = np.concatenate([tracklets.first, tracklets.last])
+    order = ends[np.lexsort((tracklets.table.frames[ends], serials[ends]))]
+    rows = np.column_stack([order[:-1], order[1:]])[np.diff(serials[order]) == 0]
+    a, b = tracklets.table.ids[rows].T
+    gaps = tracklets.starts[b] - tracklets.ends[a]
+    return np.column_stack([a, b])[(gaps > 0) & (gaps <= max(longest_gap, 1))]
 
 
 def _reach(seconds: np.ndarray | float) -> np.ndarray:

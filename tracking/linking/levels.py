@@ -6,7 +6,7 @@ import numpy as np
 
 from tracking.linking.candidates import Candidates
 from tracking.linking.successors import best_successors
-from tracking.linking.tracklets import Tracklets
+from tracking.linking.tracklets import Tracklets, with_track_classes
 from tracking.settings import LinkingSettings
 from tracking.table import BoxTable, Video
 
@@ -29,7 +29,8 @@ def link(detections: BoxTable, video: Video, judge: Judge, settings: LinkingSett
 
 def _cut(detections: BoxTable, video: Video, settings: LinkingSettings) -> Tracklets:
     """At gaps, at close calls, and where the point process expects confusion."""
-    tracks = Tracklets.of(detections.replace(ids=detections.serials, link_chances=np.ones(len(detections))))
+    detections = detections.replace(ids=detections.serials, link_chances=np.ones(len(detections)))
+    tracks = Tracklets.of(with_track_classes(detections))
     doubtful = (tracks.table.margins < settings.min_lead) | (tracks.table.confusion > settings.max_confusion)
     return tracks.cut(doubtful | (tracks.gaps > max(settings.cut_gap * video.fps, 1)))
 

@@ -6,7 +6,7 @@ from tracking.linking.density_peaks import density_peaks
 from tracking.linking.kmeans import kmeans_tracklets
 from tracking.linking.similarity import tracklet_similarity
 from tracking.linking.softassign import softassign
-from tracking.linking.tracklets import Tracklets
+from tracking.linking.tracklets import Tracklets, with_track_classes
 from tracking.polish.timeline import interpolate
 from tracking.settings import AssociationSettings, LinkingSettings
 from tracking.table import BoxTable, Video
@@ -20,7 +20,8 @@ def density_peak_tracker(
     Scores run from 0 to 1.
     """
     state, detections = new_state(association, video), detections.replace(levels=detections.scores)
-    tracks = Tracklets.of(detections.replace(ids=associate(state, detections, video, Cues(cosine=True)).serials))
+    serials = associate(state, detections, video, Cues(cosine=True)).serials
+    tracks = Tracklets.of(with_track_classes(detections.replace(ids=serials)))
     tracklets = tracks.cut(tracks.gaps > max(linking.longest_gap / 2 * video.fps, 1))
     pairs, similarity = tracklet_similarity(tracklets, video.fps, linking.longest_gap)
     groups = density_peaks(tracklets, pairs, similarity, linking.similarity_cutoff)

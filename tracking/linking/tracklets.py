@@ -98,3 +98,27 @@ def fit_lines(tracklets: Tracklets, points: np.ndarray, anchors: np.ndarray, fps
     velocity = tracklets.total(weight * time * points) / inertia
     scatter = np.sqrt(tracklets.total(weight * (points - velocity[table.ids] * time) ** 2) / mass)
     return Lines(mean - velocity * mean_time, velocity, scatter)
+
+
+def elect(groups: np.ndarray, choices: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For (N,) groups from 0: the choice that has the most weight in each. A group without rows gets -1."""
+    options, numbers = np.unique(choices, return_inverse=True)
+    ballots, ballot = np.unique(groups * len(options) + numbers, return_inverse=True)
+    ranked = ballots[np.argsort(np.bincount(ballot, weights), kind="stable")]
+    winners = np.full(groups.max(initial=-1) + 1, -1)
+    winners[ranked // max(len(options), 1)] = options[ranked % max(len(options), 1)]  # the heaviest is written last
+    return winners
+
+
+def with_track_classes(tracks: BoxTable) -> BoxTable:
+    """Each box takes the class that most of its track has. One without an identity keeps its own."""
+    winners = elect(tracks.ids + 1, tracks.classes, tracks.scores)
+    return tracks.replace(classes=np.where(tracks.ids >= 0, winners[tracks.ids + 1], tracks.classes))
+
+
+def with_given_classes(tracks: BoxTable, detections: BoxTable) -> BoxTable:
+    """After tracking that ignored classes: each detection's own, and for any other box that of most of its track."""
+    given, detected = np.zeros(detections.sources.max(initial=0) + 1, np.int64), tracks.sources >= 0
+    given[detections.sources] = detections.classes
+    classes = given[tracks.sources]
+    return tracks.replace(classes=np.where(detected, classes, elect(tracks.ids, classes, detected)[tracks.ids]))

@@ -40,7 +40,9 @@ class Proposals:
         self.steady = self._filled(steadied(tracks.table, video.camera_path))
         points = in_view(self.steady, timeline.frames, video.camera_path)
         scores = np.where(timeline.seen, tracks.table.scores[timeline.before], 0.0)
-        self.table = timeline.table(tracks, to_corners(points), scores)
+        boxes = to_corners(points)
+        raw_boxes = np.where(timeline.seen[:, None], tracks.table.raw_boxes[timeline.before], boxes)
+        self.table = timeline.table(tracks, boxes, scores).replace(raw_boxes=raw_boxes)
         self.weights = scores**2 + FILLED_WEIGHT
         self.spare = detections.bare()[~np.isin(detections.sources, tracks.table.sources)]
         self.among_spare = self.among(self.spare.replace(ids=np.full(len(self.spare), NOBODY)))
@@ -51,7 +53,7 @@ class Proposals:
             self._path(points, SMOOTHING_SECONDS["short"]),
             self._path(points, SMOOTHING_SECONDS["long"]),
             self._filled(to_points(tracks.table.boxes)),
-            _chosen(points, timeline.seen, tracks.table.raw_boxes, timeline.before),
+            to_points(raw_boxes),
             _chosen(points, self.among_spare.overlap > SPARE_IOU, self.spare.boxes, self.among_spare.nearest),
         ]
         offsets = (offsets_between(points, view).clip(-1, 1) for view in views)

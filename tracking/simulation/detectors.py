@@ -80,9 +80,8 @@ def detect(rng: Generator, video: Video, view: View, detector: Detector) -> BoxT
     odds = np.where(view.targets, _target_odds(rng, video, view, detector), _decoy_odds(rng, video, view, detector))
     odds[view.roles == Role.OBSTACLE] = -np.inf
     boxes = _located(rng, video, view, detector, odds)
-    rows = np.arange(len(view))
-    blank = np.empty((len(view), 0), np.float32)
-    found = BoxTable(view.frames, boxes, odds, view.ids, view.kinds, rows, blank)[odds > detector.threshold]
+    found = BoxTable.of(view.frames, boxes, odds, view.ids, view.kinds)
+    found = found[found.scores > detector.threshold]
     found = _mislabelled(rng, video, found)
 
     nested = rng.random() < 0.8 * (1 - detector.skill) ** 1.5
