@@ -149,4 +149,4 @@ class ListedDetections:
         starts = self.starts[self.places.searchsorted(table.frames)]
         index = np.where(table.sources >= 0, table.sources - starts, -1)
         rows = np.column_stack([table.boxes, *columns, index])
-        return [rows[table.between(frame, frame + 1)] for frame in self.places]
+        return [rows[table.between(frame, frame + 1)] for frame in self.places.tolist()]

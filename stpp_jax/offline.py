@@ -52,7 +52,8 @@ def track(
         detections: For each frame, anything that `Tracker.update` takes.
         frames: A video file, a folder of numbered images, or the BGR pictures in turn, which are read once.
         embeddings: For each frame, (N, D) appearance vectors.
-        timestamps: For each frame, seconds on any clock, where frames were dropped. The other arguments are those of `Tracker`.
+        timestamps: For each frame, seconds on any clock, where frames were dropped.
+        options: These and the other arguments are those of `Tracker`.
 
     Returns:
         For each frame, (M, 8) as from `Tracker.update`. The score is the chance that the box is right. A box that

@@ -164,7 +164,7 @@ def vertical_speed(pairs: Candidates, side: int) -> np.ndarray:
 @PAIRS.feature()
 def log_aspect(pairs: Candidates) -> np.ndarray:
     """Of width to height, which tells how far a miss in x is for this object."""
-    return sum(lines.position[:, 2] - lines.position[:, 3] for lines in pairs.lines(MEMORIES["medium"])) / 2
+    return np.mean([lines.position[:, 2] - lines.position[:, 3] for lines in pairs.lines(MEMORIES["medium"])], axis=0)
 
 
 @PAIRS.feature()
