@@ -21,6 +21,7 @@ FORMAT = 2
 # What only the weights that made it can read. It is learned again within seconds, and no track depends on it.
 LEARNED_BRANCHES = ("process/", "verdicts/", "encoder/image/", "association/histories/")
 GALLERY = "association/gallery/"  # likewise, unless the embeddings were the user's
+RENEWED_FIELDS = {"fitted", *vars(AssociationSettings())}  # they come from this release, and from the options
 
 
 class Saved(NamedTuple):
@@ -34,7 +35,7 @@ def save(path: Path, model: Model, video: Video, class_agnostic: bool, options: 
     header = {
         "format": FORMAT,
         "weights": model.digest,
-        "shipped": model.digest == store.load("shipped").digest,
+        "packaged": next((name for name in store.PACKAGED if store.load(name).digest == model.digest), None),
         "external_embeddings": model.external_embeddings,
         "ground": video.ground and [np.asarray(part).tolist() for part in video.ground],
         "arguments": {
@@ -50,7 +51,10 @@ def save(path: Path, model: Model, video: Video, class_agnostic: bool, options: 
 
 
 def load(path: Path, model: Model) -> Saved:
-    """What is to go on under `model`. A tracker that had the shipped weights may go on under any."""
+    """What is to go on under `model`. A tracker that had the shipped weights may go on under any.
+
+    One that had other packaged weights may go on under today's of that name.
+    """
     try:
         with np.load(path, allow_pickle=False) as file:
             arrays = dict(file)
@@ -60,7 +64,8 @@ def load(path: Path, model: Model) -> Saved:
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
         raise InputError(f"{path} is not a tracker that this release of stpp, or an earlier one, saved") from None
     if header["weights"] != model.digest:
-        if not header["shipped"]:
+        packaged = header["packaged"]
+        if packaged != "shipped" and not (packaged and store.load(packaged).digest == model.digest):
             raise InputError(f"{path} was saved with other weights: pass the same checkpoint")
         stale = LEARNED_BRANCHES if header["external_embeddings"] else (*LEARNED_BRANCHES, GALLERY)
         arrays = {name: array for name, array in arrays.items() if not name.startswith(stale)}
@@ -70,9 +75,9 @@ def load(path: Path, model: Model) -> Saved:
     return Saved(arguments, header["external_embeddings"], unflatten(arrays))
 
 
-def restored(fresh: State, stored: State, fps: float) -> State:
+def restored(fresh: State, stored: State, video: Video) -> State:
     """A new tracker's state, filled with a stored one."""
-    classes = {label: new_class_state(fps) for label in stored.get("marks", {})}
+    classes = {label: new_class_state(video) for label in stored.get("marks", {})}
     return _filled(fresh | {"marks": classes}, stored) | {"time": float(stored["time"])}
 
 
@@ -84,6 +89,6 @@ def _filled(fresh: Any, stored: Any) -> Any:
     if not (isinstance(fresh, np.ndarray) and fresh.dtype.names):
         return stored
     records = fresh if len(fresh) == len(stored) else np.zeros(len(stored), fresh.dtype)
-    for name in set(fresh.dtype.names) & set(stored.dtype.names) - vars(AssociationSettings()).keys():
+    for name in set(fresh.dtype.names) & set(stored.dtype.names) - RENEWED_FIELDS:
         records[name] = stored[name]
     return records

@@ -21,6 +21,23 @@ MARKS = Catalogue()  # further marks, as functions of the table of calibrated de
 SHAPE_TRUST_POWER = 4  # only strong boxes should teach what a class's shape is
 
 
+@MARKS.feature()
+def face_value(detections: BoxTable) -> np.ndarray:
+    """The detector's own score if that runs from 0 to 1, and otherwise its stand-in."""
+    return detections.levels
+
+
+@MARKS.feature()
+def face_logit(detections: BoxTable) -> np.ndarray:
+    return np.log((detections.levels + 0.01) / (1.01 - detections.levels))
+
+
+@MARKS.feature()
+def rescaled(detections: BoxTable) -> np.ndarray:
+    """Whether it is the stand-in."""
+    return detections.levels != detections.raw_scores
+
+
 def _names_of(fields: dict) -> tuple[str, ...]:
     """A field that has labels gives a mark for each."""
     return tuple(f"{name}_{label}" if label else name for name, labels in fields.items() for label in labels or [""])
@@ -34,9 +51,9 @@ def mark_names(history: bool = True) -> tuple[str, ...]:
     return (*(RECORDED if history else _names_of(IN_FRAME)), *MARKS)
 
 
-def new_class_state(fps: float) -> State:
+def new_class_state(video: Video) -> State:
     """What the video has shown of one class so far."""
-    trails = new_state(trail_marks.TRAILS, fps)
+    trails = new_state(trail_marks.TRAILS, video)
     return {"trails": trails, "census": np.zeros(1, score_marks.CENSUS), "shapes": shape_marks.new_shapes()}
 
 
@@ -48,7 +65,7 @@ def mark(state: State, names: tuple[str, ...], detections: BoxTable, video: Vide
     labels = set(detections.classes.tolist())
     for label in labels:
         if str(label) not in state:
-            state[str(label)] = new_class_state(video.fps)
+            state[str(label)] = new_class_state(video)
     for label, memory in state.items():
         if labels == {int(label)}:
             _mark_class(memory, records, detections, video)
