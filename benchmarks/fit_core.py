@@ -55,9 +55,11 @@ LOOSE_IOU = 0.3  # a poor box still belongs to its object's track
 CASES_PER_CLIP = 1500  # so that crowds do not drown the other clips
 # The core also serves with other thresholds than its defaults: behind a rating, and for trails.
 THRESHOLDS = ({}, {}, {}, {}, {"start_score": 0.75, "min_score": 0.1}, {"start_score": 0, "min_score": 0})
+# A track that has had an object for a few boxes keeps it, or two tracks on one object would take it in turns.
+INCUMBENCY = 0.3
 LOYALTY = 0.3  # seconds for which a track that has strayed to another object still belongs to its own
 # Inputs are blurred by noise, in standard deviations. It is strong on those by which a network could recognise a clip.
-BLUR, STRONG_BLUR = 0.1, 1.0
+BLUR, STRONG_BLUR = 0.2, 1.0
 TELLING = (
     "scene_level",
     "scene_doubt",
@@ -69,7 +71,15 @@ TELLING = (
     "journey",
     "jolt",
 )
-BATCH, STEPS = 4096, 12_000
+# Whatever else holds, more of these can only speak for a match or a box, and more of those only against.
+RISING = ("score", "level", "track_level", "mean_level", "recent_score", "chance", "hits", "evidence", "presence")
+RISING += ("fit", "recent_fit", "gain")
+FALLING = ("distance", "resize", "step", "edge_distance", "level_fall", "other_class", "claim")
+FALLING += ("x_misfit", "y_misfit", "width_misfit", "height_misfit", "foot_misfit")
+FALLING += ("misses", "unseen", "lateness", "youth", "nesting", "doubling", "recent_doubling")
+ONE_WAY = dict.fromkeys(RISING, 1) | dict.fromkeys(FALLING, -1)
+WAYS = {"match": ONE_WAY | {"overlap": 1}, "detected": ONE_WAY, "lost": ONE_WAY}
+BATCH, STEPS = 4096, 8_000
 
 
 class Clip(NamedTuple):
@@ -166,11 +176,12 @@ class Teacher:
         self.most_votes = 1 + int(LOYALTY * clip.video.fps)
 
     def true_matches(self, tracks, pairs, objects, overlaps):
-        """(P,) bool. Of two tracks on one object the better proven has it. A false track takes a false box under it."""
+        """(P,) bool. Of two tracks on one object the stronger claim has it. A false track takes a false box."""
         serials, shown = tracks["serial"][pairs[:, 0]], objects[pairs[:, 1]]
         same = (self.objects[serials] == shown) & (shown > 0)
         both_false = (self.last[serials] == 0) & (shown == 0) & (overlaps > LOOSE_IOU)
-        merits = same * (3 - 1 / (1 + tracks["evidence"][pairs[:, 0]])) + both_false * overlaps
+        claims = 3 - 1 / (1 + tracks["evidence"]) - INCUMBENCY * (tracks["misses"] > 0)
+        merits = same * claims[pairs[:, 0]] + both_false * overlaps
         labels = np.zeros(len(pairs) + 1, bool)  # the last place takes the index -1
         labels[assign(pairs, merits, len(tracks), len(objects))] = True
         return labels[:-1]
@@ -243,7 +254,7 @@ def match_chances(odds, tracks, boxes):
     return to_box * to_track / (1 + to_box * to_track)
 
 
-def fit_network(cases, rng):
+def fit_network(cases, ways, rng, steps):
     """A NETWORK by maximum likelihood, from the columns of many frames. Matches compete within their frame."""
     cases = [cases[k] for k in rng.permutation(len(cases))]
     inputs = np.concatenate([case[0].view(np.float32) for case in cases]).reshape(-1, fitted.MOST_INPUTS)
@@ -258,26 +269,34 @@ def fit_network(cases, rng):
     def forward(network, x):
         return jax.nn.relu(x @ network["weights"] + network["biases"]) @ network["readout"] + network["offset"]
 
+    # Half of the units speak for a case and half against, so the sign of every weight of a one-way input is known.
+    sides = np.resize([1, -1], fitted.HIDDEN_UNITS)
+    signs = np.outer([ways.get(name, 0) for name in cases[0][0].dtype.names], sides)
+
+    def monotone(network):
+        weights, readout = network["weights"], network["readout"]
+        return network | {"weights": weights * (weights * signs >= 0), "readout": readout * (readout * sides >= 0)}
+
     @jax.jit
     def learn(network, state, x, y, competitors):
         odds, backward = jax.vjp(lambda network: forward(network, x), network)
         found = jax.nn.sigmoid(odds) if competitors is None else match_chances(odds, *competitors)
         updates, state = optimiser.update(backward((found - y) / BATCH)[0], state, network)
-        return optax.apply_updates(network, updates), state, jnp.mean((found - y) ** 2)
+        return monotone(optax.apply_updates(network, updates)), state, jnp.mean((found - y) ** 2)
 
     network = {
         "weights": rng.normal(0, fitted.MOST_INPUTS**-0.5, fitted.NETWORK["weights"].shape)
         * inputs.any(axis=0)[:, None],
         "biases": np.zeros(fitted.HIDDEN_UNITS),
-        "readout": rng.normal(0, 0.1, fitted.HIDDEN_UNITS),
+        "readout": 0.08 * sides,
         "offset": np.zeros(()),
     }
     network = jax.tree.map(jnp.float32, network)
-    optimiser = optax.adamw(optax.cosine_decay_schedule(0.02, STEPS), weight_decay=0.02)
+    optimiser = optax.adamw(optax.cosine_decay_schedule(0.02, steps), weight_decay=0.02)
     noise = rng.standard_normal((2 * BATCH, fitted.MOST_INPUTS), np.float32) * inputs.any(axis=0)
     blur = np.float32([STRONG_BLUR if name in TELLING else BLUR for name in cases[0][0].dtype.names])
     state, errors = optimiser.init(network), []
-    for start in rng.integers(len(labels) - BATCH, size=STEPS):
+    for start in rng.integers(len(labels) - BATCH, size=steps):
         batch = slice(start, start + BATCH)
         competitors = None if groups is None else [np.unique(side, return_inverse=True)[1] for side in groups[batch].T]
         network, state, error = learn(
@@ -305,7 +324,7 @@ def write(values):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--clips", type=int, default=1000, help="for the networks")
+    parser.add_argument("--clips", type=int, default=1200, help="for the networks")
     parser.add_argument("--motion_clips", type=int, default=120, help="for the filter. 0 keeps its constants")
     args = parser.parse_args()
     clips, rng = [labelled(seed) for seed in range(args.clips)], np.random.default_rng(0)
@@ -313,12 +332,12 @@ def main():
     values["motion"] = fitted.read_fitted()["motion"]
     if args.motion_clips:
         fit_motion(values, clips[: args.motion_clips])
-    # The first round is led by the truth, and the last follows the networks' own mistakes.
-    for guidance, some in ((1.0, clips[: args.clips // 4]), (0.0, clips)):
+    # The first round is led by the truth, and the others follow the networks' own mistakes.
+    for guidance, some in ((1.0, clips[: args.clips // 4]), (0.0, clips[-args.clips // 3 :]), (0.0, clips)):
         found = [cases_of(clip, values, guidance, rng) for clip in some]
         for name in found[0]:
             if cases := [case for each in found for case in each[name]]:
-                values[name] = fit_network(cases, rng)
+                values[name] = fit_network(cases, WAYS[name], rng, STEPS * len(some) // len(clips))
     write(values)
 
 

@@ -23,7 +23,7 @@ FRAMES = cli.define_frames()
 def main() -> None:
     from stpp_jax import runtime
     from stpp_jax.checkpoints import store
-    from stpp_jax.training.examples import read_examples, simulated_examples
+    from stpp_jax.training.examples import read_examples
     from stpp_jax.training.run import train
 
     if COORDINATOR.value:
@@ -35,7 +35,6 @@ def main() -> None:
     settings = start.changed(**schedule | OPTIONS()).settings if start else Settings().changed(**schedule | OPTIONS())
     output_dir = OUTPUT_DIR()
     examples, validation = (read_examples(folders(), FRAMES.value) for folders in (DATA_DIRS, VALIDATION_DIRS))
-    examples = examples or simulated_examples(settings.training.copies, settings.training.seed)
     train(examples, settings, output_dir, start, validation, REDO.value)
     print(f"Trained. Use it with --checkpoint={output_dir}")
 

@@ -21,7 +21,6 @@ from tracking.linking.levels import link
 from tracking.linking.paper_trackers import baseline_tracker, density_peak_tracker
 from tracking.linking.tracklets import with_given_classes, with_track_classes
 from tracking.polish.sweeps import with_sightings
-from tracking.scores import calibrate, new_history
 from tracking.table import BoxTable, State, Video, checked_video
 from tracking.threads import ahead, in_parallel
 from tracking.windows import Window, frames_in, stitch, windows_of
@@ -123,7 +122,7 @@ def _by_window(
     on_rated: Callable[[BoxTable], None] | None = None,
 ) -> dict[Window, BoxTable]:
     """Calibrates, encodes and rates. Returns what `work` makes of each window, on the whole video's clock."""
-    detections = calibrate(new_history(), detections)
+    detections = step.admit(model, {}, detections)
 
     def run(window: Window, boxes: BoxTable, clip: Video, keyframes: "Keyframes | None" = None) -> BoxTable:
         state = step.new_state(model, clip)

@@ -22,21 +22,22 @@ STRUCTURE = {
 BOOKKEEPING = ("save_every", "log_every", "validate_every")  # these leave the weights as they are
 # Training on simulation starts from these. It has scenes enough to learn for longer, and with less noise.
 SIMULATION = {
-    "copies": 500,
+    "simulated_clips": 600,
     "mark_steps": 12000,
-    "link_steps": 8000,
-    "polish_steps": 12000,
-    "mark_noise": 0.2,
+    "link_steps": 16000,
+    "polish_steps": 16000,
+    "mark_noise": 0.5,
     "link_noise": 0.15,
     "weight_decay": 0.1,
 }
-# Fine-tuning starts from these, in place of the checkpoint's own.
+# Fine-tuning starts from these. The simulated clips keep it from forgetting what a few sequences do not show.
 FINE_TUNING = {
     "learning_rate": 0.0015,
     "weight_decay": 0.2,
     "mark_noise": 0.3,
     "link_noise": 0.25,
     "copies": 160,
+    "simulated_clips": 60,
     "batch_size": 16,
     "mark_steps": 3000,
     "process_steps": 150,
@@ -142,7 +143,8 @@ class TrainingSettings(Options):
         "A noisy box is one left over by a one-to-one match, or (the paper's rule) one that overlaps no true box.",
         choices=("unmatched", "no_overlap"),
     )
-    copies: int = option(240, "Augmented excerpts, of up to 300 frames each, that the parts learn from.", low=1)
+    copies: int = option(240, "Augmented excerpts of your sequences, up to 300 frames each, to learn from.", low=1)
+    simulated_clips: int = option(0, "Simulated clips that they learn from as well.", high=10_000)
     mark_steps: int = option(6000, "Steps for the network that rates a box by its marks.", low=1)
     process_steps: int = option(400, "Steps for the point process.", low=1)
     link_steps: int = option(

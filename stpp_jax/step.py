@@ -12,13 +12,14 @@ from stpp_jax.checkpoints.model import Model
 from stpp_jax.point_process.ratings import apply_ratings
 from tracking.association import redetection, sequence
 from tracking.association.state import new_state as new_association
+from tracking.geometry.swarms import without_swarms
 from tracking.scores import calibrate, new_history
 from tracking.table import BoxTable, State, Video
 
 
 def step(model: Model, state: State, detections: BoxTable, video: Video, picture: np.ndarray | None = None) -> BoxTable:
     """Takes a video of one frame, which comes 1 / fps seconds after the last. Returns the detections that it kept."""
-    detections = calibrate(state["scores"], detections)
+    detections = admit(model, state, detections)
     if picture is not None:
         detections, video = encode(model, state, detections, video, picture)
     detections = rate(model, state, detections, video)
@@ -32,6 +33,13 @@ def step(model: Model, state: State, detections: BoxTable, video: Video, picture
 def new_state(model: Model, video: Video) -> State:
     """The other branches appear when their stages first run."""
     return {"scores": new_history(), "association": new_association(model.settings.association, video)}
+
+
+def admit(model: Model, state: State, detections: BoxTable) -> BoxTable:
+    """Calibrates the scores. Boxes that are to be rated lose their swarms first, since no box of one stands out."""
+    return calibrate(
+        state.setdefault("scores", new_history()), without_swarms(detections) if model.rates else detections
+    )
 
 
 def encode(

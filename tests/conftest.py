@@ -28,6 +28,13 @@ def shipped():
 
 
 @pytest.fixture(scope="session")
+def pedestrians():
+    from stpp_jax.checkpoints import store
+
+    return store.load("pedestrians")
+
+
+@pytest.fixture(scope="session")
 def pictures_of():
     """Draws the frames of a synthetic scene, from its video and ground truth."""
     return lambda video, truth: [drawing.street(video, truth[rows]) for rows in truth.frame_slices(video.length)]

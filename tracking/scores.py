@@ -14,6 +14,8 @@ MEMORY = MAX_BOXES_PER_FRAME  # scores
 BLOCKS = 16
 BLOCK = MEMORY // BLOCKS
 TYPICAL_LEVEL = 0.9  # of a good box
+# A track whose scores are all faint may be clutter, however steady it is. So none of its own rises far above its best.
+HEADROOM = 1.25
 CONSTANT_AFTER = 30  # equal scores. Fewer may be chance, where a detector rounds them
 
 # The range of the latest scores is kept block by block, so that it is quick to find.

@@ -19,6 +19,10 @@ Arrays = dict[str, np.ndarray]
 
 # These settings of format 1 shaped gains and a rule that the association core no longer has.
 RETIRED = ("confirmation", "match_bias", "score_weight", "level_weight")
+# Under these, weights of format 1 track as they did. They filled gaps and coasted boldly.
+FORMAT_1_HABITS = {"fill_chance": 0.0, "coast_chance": 0.3}
+EVEN_BIAS, LEAD_SHIFT = 11.0, 1.0  # from its gains to log odds
+LEAST_SCORE = 0.3  # its gains gave a weaker box next to no chance
 
 
 @functools.cache
@@ -54,7 +58,7 @@ def _checkpoint_1_to_2(manifest: Json, weights: Params) -> tuple[Json, Params]:
         }
     added = {
         "format": 2,
-        "settings": _current(settings),
+        "settings": FORMAT_1_HABITS | _current(settings),
         "digest": manifest["weights"].removeprefix("weights-"),
         "backbone": facts["backbones"][settings["backbone"]],
         "architectures": architectures,
@@ -63,7 +67,15 @@ def _checkpoint_1_to_2(manifest: Json, weights: Params) -> tuple[Json, Params]:
 
 
 def _current(settings: Json) -> Json:
-    return {name: value for name, value in settings.items() if name not in RETIRED}
+    """Any of format 1's settings, as they are now understood."""
+    current = {name: value for name, value in settings.items() if name not in RETIRED}
+    if "match_bias" in settings:
+        current["match_bonus"] = settings["match_bias"] - EVEN_BIAS
+    if "min_lead" in settings:
+        current["min_lead"] = settings["min_lead"] - LEAD_SHIFT
+    if "min_score" in settings:
+        current["min_score"] = max(settings["min_score"], LEAST_SCORE)
+    return current
 
 
 def _with_flax_lstms(tree: Params) -> Params:
@@ -122,6 +134,7 @@ def _association_1_to_2(arrays: Arrays, old: str, new: str) -> Arrays:
     position, levels = fields["position"], fields["level"]
     guesses = {"point": position, "expected": position, "origin": position[:, :2], "mean_level": levels}
     guesses |= {"width": np.exp(position[:, 2]), "stretch": np.ones(len(tracks)), "chance": fields["recent_score"]}
+    guesses |= {"ceiling": np.ones(len(tracks))}
     pool = _records(
         {names.get(name, name): column for name, column in fields.items()} | guesses | {"votes": tracks["hits"]}
     )

@@ -17,7 +17,7 @@ from tracking.linking.appearance import log_likelihood_ratios
 from tracking.linking.candidates import Candidates
 from tracking.linking.tracklets import Tracklets
 from tracking.polish.proposals import Proposals
-from tracking.scores import chance
+from tracking.scores import HEADROOM, chance
 from tracking.table import BoxTable, Video
 
 
@@ -82,7 +82,16 @@ def polish(model: Model, tracks: Tracklets, detections: BoxTable, video: Video) 
     offsets = (OFFSET_UNIT * answers[:, 1:]).clip(-1, 1)
     boxes = unless_close(apply_offsets(table.boxes, offsets), table.raw_boxes)
     table = table.bare().replace(boxes=boxes, scores=chance(answers[:, 0]))
-    return table[table.scores > model.settings.linking.keep_chance]
+    settings = model.settings.linking
+    table = table[table.scores > np.maximum(settings.keep_chance, settings.fill_chance * (table.sources < 0))]
+    return table.replace(scores=np.minimum(table.scores, _ceilings(tracks)[table.ids]))
+
+
+def _ceilings(tracks: Tracklets) -> np.ndarray:
+    """(T,) the highest score that each track may report. Scores that do not count at face value set no limit."""
+    table, ceilings = tracks.table, np.zeros(len(tracks.first))
+    np.maximum.at(ceilings, table.ids, np.where(table.levels == table.raw_scores, HEADROOM * table.levels, 1))
+    return ceilings
 
 
 def polish_inputs(proposals: Proposals, names: tuple[str, ...]) -> tuple[BoxTable, Inputs]:

@@ -20,8 +20,6 @@ STRIDES = {1: 0.65, 2: 0.2, 3: 0.1, 6: 0.05}  # and their chances
 
 def augment(example: Example, rng: np.random.Generator, frames: int = EXCERPT_FRAMES) -> Example:
     """A random excerpt of up to `frames` frames, changed in time, in space and in how the detector behaves."""
-    if example.simulated:  # there are enough of those, but the process must learn to run backwards too
-        return _reverse(example) if rng.random() < SIMULATED_BACKWARDS else example
     example = excerpt_in_time(example, rng, frames)
     for change, chance in (
         (_flip, 0.5),
@@ -35,6 +33,11 @@ def augment(example: Example, rng: np.random.Generator, frames: int = EXCERPT_FR
         if rng.random() < chance and len(example.detections):
             example = change(example, rng)
     return example._replace(detections=example.detections.replace(sources=np.arange(len(example.detections))))
+
+
+def either_way(example: Example, rng: np.random.Generator) -> Example:
+    """All the augmentation that simulated clips need: the process must learn to run backwards too."""
+    return _reverse(example) if rng.random() < SIMULATED_BACKWARDS else example
 
 
 def _on_both(example: Example, change: Callable[[BoxTable], BoxTable], video: Video) -> Example:

@@ -14,14 +14,15 @@ from stpp_jax.checkpoints.model import Model
 from stpp_jax.networks.linking import Evidence, gather_evidence, link_chances
 from stpp_jax.offline import associate_window, encode_windows
 from stpp_jax.point_process.ratings import apply_ratings
-from stpp_jax.training.augment import EXCERPT_FRAMES, augment, excerpt_in_time
-from stpp_jax.training.examples import Example, people_in_view
+from stpp_jax.training.augment import EXCERPT_FRAMES, augment, either_way, excerpt_in_time
+from stpp_jax.training.examples import Example, people_in_view, simulated_examples
 from stpp_jax.training.labels import Labels, label_detections, label_links, true_identities
 from stpp_jax.training.process_task import CLIPS_PER_RUN
 from tracking.errors import InputError
 from tracking.features.likeness import LIKENESS
 from tracking.features.marks import mark
 from tracking.features.pairs import PAIRS
+from tracking.geometry.swarms import without_swarms
 from tracking.linking.candidates import Candidates
 from tracking.linking.levels import link
 from tracking.metrics.matching import counted, match
@@ -33,6 +34,7 @@ from tracking.threads import in_parallel
 from tracking.windows import Window
 
 MISSED_LINKS = 0.2  # the share of true links that teacher forcing misses at a level, as a model would
+FRAMES_PER_COPY = 20
 FILMED_SECONDS = 120.0  # of each sequence
 FILMED_EXCERPT_FRAMES = 400
 COPIES_PER_FILMED_EXCERPT = 4
@@ -46,9 +48,15 @@ class LabelledLinks(NamedTuple):
     labels: Labels
 
 
+def _admitted(detections: BoxTable) -> BoxTable:
+    """As `step.admit` will have them once there are weights that rate."""
+    return calibrate(new_history(), without_swarms(detections))
+
+
 class Dataset:
     def __init__(self, examples: list[Example], model: Model) -> None:
-        if not any((match(each.detections, each.truth[counted(each.truth)]) >= 0).any() for each in examples):
+        matched = ((match(each.detections, each.truth[counted(each.truth)]) >= 0).any() for each in examples)
+        if not (any(matched) if examples else model.settings.training.simulated_clips):
             raise InputError("no detection matches a ground-truth box of class 1, so there is nothing to learn from")
         self.examples = [example for example in examples if len(example.detections)]
         self.filmed = [example for example in self.examples if example.frames and len(people_in_view(example))]
@@ -60,10 +68,18 @@ class Dataset:
         """Augmented and calibrated."""
         rng = np.random.default_rng(self.settings.seed)
         frames = max(EXCERPT_FRAMES, CLIPS_PER_RUN * self.settings.clip_length)
-        turns = range(max(self.settings.copies, len(self.examples)))
+        turns = range(self._copies())
         excerpts = [augment(self.examples[turn % len(self.examples)], rng, frames) for turn in turns]
+        simulated = simulated_examples(self.settings.simulated_clips, self.settings.seed)
+        excerpts += [either_way(example, rng) for example in simulated if len(example.detections)]
         excerpts = [excerpt for excerpt in excerpts if len(excerpt.detections)] or self.examples
-        return [excerpt._replace(detections=calibrate(new_history(), excerpt.detections)) for excerpt in excerpts]
+        return [excerpt._replace(detections=_admitted(excerpt.detections)) for excerpt in excerpts]
+
+    def _copies(self) -> int:
+        """Beside simulated clips, a little video gets little say: many copies of it would be learned by heart."""
+        worth = sum(example.video.length for example in self.examples) // FRAMES_PER_COPY
+        copies = min(self.settings.copies, worth) if self.settings.simulated_clips else self.settings.copies
+        return max(copies, len(self.examples))
 
     @functools.cached_property
     def labels(self) -> list[Labels]:
@@ -131,7 +147,7 @@ class Dataset:
         def run(example: Example) -> tuple[Example, State]:
             assert example.frames
             length = min(example.video.length, round(FILMED_SECONDS * example.video.fps))
-            calibrated, windows = calibrate(new_history(), example.detections), [Window(0, 0, length, length)]
+            calibrated, windows = _admitted(example.detections), [Window(0, 0, length, length)]
             ((detections, video, _),) = encode_windows(model, calibrated, example.video, example.frames.read, windows)
             example, state = example._replace(detections=detections, video=video), State()
             return example._replace(detections=self._rate(state, example)), state["verdicts"]

@@ -34,7 +34,6 @@ class Example(NamedTuple):
     detections: BoxTable
     truth: BoxTable
     frames: Frames | None = None
-    simulated: bool = False
 
 
 def read_examples(data_dirs: list[Path], frames: bool = True) -> list[Example]:
@@ -46,7 +45,7 @@ def simulated_examples(count: int, seed: int) -> list[Example]:
     """A detector that skips frames is left out, since offline tracking takes its frames as a slower video."""
 
     def example(number: int) -> Example:
-        return example_of(*simulate(seed * MOST_CLIPS + number, skipping=False))._replace(simulated=True)
+        return example_of(*simulate(seed * MOST_CLIPS + number, skipping=False))
 
     return in_parallel(example, range(count))
 

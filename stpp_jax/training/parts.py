@@ -26,6 +26,7 @@ from tracking.features.track_boxes import TRACK_BOXES
 from tracking.threads import in_parallel
 
 PAIR_WIDTHS = (96, 48, 24)
+SCENE_NOISE = 0.8  # the polish has none: it must know an exact detector when it sees one
 CUE_EXCERPT_STRIDE = 8  # of the excerpts without frames, the cues learn from one in so many
 
 
@@ -51,9 +52,9 @@ def recipes_of(settings: Settings, start: Model | None) -> dict[str, Recipe]:
     marks = mark_names(history=settings.process.marks == "history")
     rivals = "pair_logit", *RIVALS, *linking.hidden_names(PAIR_WIDTHS[-1])
     recipes = {
-        "marks": Recipe(marks, (96, 48), training.mark_steps, training.mark_noise),
-        "pairs": Recipe(tuple(PAIRS), PAIR_WIDTHS, training.link_steps, training.link_noise, units),
-        "rivals": Recipe(rivals, (64, 32), training.link_steps // 2, training.link_noise / 2),
+        "marks": Recipe(marks, (96, 48), training.mark_steps, training.mark_noise, scene_noise=SCENE_NOISE),
+        "pairs": Recipe(tuple(PAIRS), PAIR_WIDTHS, training.link_steps, training.link_noise, units, SCENE_NOISE),
+        "rivals": Recipe(rivals, (64, 32), training.link_steps // 2, training.link_noise / 2, scene_noise=SCENE_NOISE),
         "polish": Recipe(tuple(TRACK_BOXES), (96, 64), training.polish_steps, training.link_noise),
         "second_rating": Recipe(verdicts.FEATURES, (48,), training.second_steps, training.mark_noise),
         "second_links": Recipe(("pair_logit", *LIKENESS), (64, 32), training.second_steps, training.link_noise / 2),

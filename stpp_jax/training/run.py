@@ -38,6 +38,7 @@ def train(
     """Trains into `folder`, which then serves as a checkpoint. Run again, it resumes, and comes to the same weights.
 
     Args:
+        examples: Labelled sequences, which the settings' simulated clips join.
         start: Weights to fine-tune.
         validation: Sequences whose AP goes into the point process's log. They steer nothing.
         redo: A part to train afresh, along with those after it. The settings may then differ from the earlier run's.
@@ -45,7 +46,7 @@ def train(
     """
     if settings.training.batch_size % jax.device_count():
         raise InputError(f"batch_size must be a multiple of the {jax.device_count()} devices")
-    sequences = {example.name for example in examples if not example.simulated}.union(start.sequences if start else ())
+    sequences = {example.name for example in examples}.union(start.sequences if start else ())
     backbone = (start and start.backbone) or RELEASES[settings.vision.backbone]
     model = Model(settings, backbone=backbone, sequences=tuple(sorted(sequences)))
     data = Dataset([with_image_features(example, model) for example in examples], model)

@@ -30,6 +30,7 @@ class Recipe(NamedTuple):
     steps: int
     noise: float  # in standard deviations of a feature
     lstm_units: int = 0
+    scene_noise: float = 0.0  # more, on a feature by which a network could tell the excerpts apart and learn them
 
 
 class Rows(NamedTuple):
@@ -38,11 +39,14 @@ class Rows(NamedTuple):
 
 
 def scorer_task(recipe: Recipe, excerpts: Iterable[Rows], seed: int, inherited: Architecture | None = None) -> Task:
-    rows = pooled(excerpts, seed)
+    numbered = ((rows, np.full(len(rows.labels.weight), number)) for number, rows in enumerate(excerpts))
+    rows, numbers = pooled(numbered, seed)
     count = require_some(rows.labels.weight)
     architecture = inherited or _fitted(recipe, rows)
+    shares = np.array([_scene_share(column, numbers) for column in rows.inputs["features"].T], np.float32)
+    spreads = recipe.noise + recipe.scene_noise * shares**2
     # Drawing fresh noise would take longer than the step.
-    noises = recipe.noise * np.random.default_rng(seed).standard_normal((NOISE_ROWS, len(recipe.features)), np.float32)
+    noises = spreads * np.random.default_rng(seed).standard_normal((NOISE_ROWS, len(recipe.features)), np.float32)
 
     def batch(step: int) -> Rows:
         rng = np.random.default_rng([seed, step])
@@ -56,6 +60,16 @@ def scorer_task(recipe: Recipe, excerpts: Iterable[Rows], seed: int, inherited: 
 
     params = jax.jit(Scorer(architecture).init)(jax.random.key(seed), **batch(0).inputs)
     return Task(params, loss, batch, recipe.steps, architecture=architecture)
+
+
+def _scene_share(column: np.ndarray, excerpts: np.ndarray) -> float:
+    """The share of a feature's variance that lies between excerpts."""
+    known = ~np.isnan(column)
+    values, excerpts = column[known].astype(np.float64), excerpts[known].astype(np.int64)
+    if not len(values) or not np.ptp(values):
+        return 0.0
+    means = np.bincount(excerpts, values) / np.bincount(excerpts).clip(min=1)
+    return float(means[excerpts].var() / values.var())
 
 
 def _fitted(recipe: Recipe, rows: Rows) -> Architecture:

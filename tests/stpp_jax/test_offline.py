@@ -7,8 +7,6 @@ import pytest
 import stpp_jax
 from stpp_jax import offline
 from stpp_jax.checkpoints import store
-from stpp_jax.checkpoints.model import Model
-from stpp_jax.settings import PARTS
 from tracking import windows
 from tracking.errors import InputError
 from tracking.metrics.benchmark import figures, tally
@@ -129,10 +127,9 @@ def changing_places(gap, size, noise):
 
 
 @pytest.mark.parametrize(("gap", "size", "noise"), [(75, 512, 0.5), (125, 16, 0.2), (75, 4, 0)])
-@pytest.mark.parametrize("parts", [PARTS, PARTS[:5]], ids=["all", "trained without frames"])
-def test_a_users_embeddings_bridge_a_long_gap(shipped, parts, gap, size, noise):
+@pytest.mark.parametrize("model", ["shipped", "pedestrians"])
+def test_a_users_embeddings_bridge_a_long_gap(model, gap, size, noise):
     detections, embeddings = changing_places(gap, size, noise)
-    model = Model(shipped.settings, {part: shipped.weights[part] for part in parts}, shipped.architectures)
 
     def first_ones_identities(**arguments):
         tracks = stpp_jax.track(detections, (960, 540), 25, checkpoint=model, **arguments)
@@ -141,13 +138,13 @@ def test_a_users_embeddings_bridge_a_long_gap(shipped, parts, gap, size, noise):
     assert (first_ones_identities(), first_ones_identities(embeddings=embeddings)) == (2, 1)
 
 
-def test_a_checkpoint_comes_back_as_it_was(shipped, tmp_path):
-    store.save(shipped.changed(patience=5.0), tmp_path)
+def test_a_checkpoint_comes_back_as_it_was(pedestrians, tmp_path):
+    store.save(pedestrians.changed(patience=5.0), tmp_path)
     again = store.load(tmp_path)
     assert again.settings.association.patience == 5
-    assert (again.sequences, again.backbone) == (shipped.sequences, shipped.backbone)
-    assert again.architectures == shipped.architectures
-    np.testing.assert_equal(again.weights, shipped.weights)
+    assert (again.sequences, again.backbone) == (pedestrians.sequences, pedestrians.backbone)
+    assert again.architectures == pedestrians.architectures
+    np.testing.assert_equal(again.weights, pedestrians.weights)
 
 
 def test_wrong_checkpoints_are_named(tmp_path):

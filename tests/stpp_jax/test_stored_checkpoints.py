@@ -36,7 +36,8 @@ def test_format_1_opens_whole():
     model, stored = store.load(FORMAT_1), store.read_orbax(WEIGHTS_1)
     assert sorted(model.weights) == sorted(PARTS) and model.sequences == ("street",)
     settings = json.loads((FORMAT_1 / "checkpoint.json").read_text())["settings"]
-    assert {name for name, _ in settings.items() - model.settings.flat().items()} == set(migrations.RETIRED)
+    changed = {name for name, _ in settings.items() - model.settings.flat().items()}
+    assert changed == {*migrations.RETIRED, "min_lead", "min_score"}
     stored["marks"]["params"]["MLP_1"]["Dense_0"]["bias"] += np.float32([-2, -5, 0, 0, 0, 0])  # once added in code
     for part in PARTS:
         np.testing.assert_array_equal(values(model.weights[part]), values(stored[part]))
@@ -71,13 +72,14 @@ def test_a_run_of_format_1_keeps_its_parts_through_a_redo(street, tmp_path):
     folder, old = shutil.copytree(FORMAT_1, tmp_path / "run"), store.load(FORMAT_1)
     train([street._replace(frames=None)], old.settings.changed(streams="none", linker="density_peaks"), tmp_path / "a")
     record = json.loads((tmp_path / "a/progress/run.json").read_text())
+    origins = {"data": record["data"], "starting checkpoint": old.digest}  # fine-tuning keeps the old features
     (folder / "progress").mkdir()
-    (folder / "progress/run.json").write_text(json.dumps({"data": record["data"]} | old.settings.flat()))
+    (folder / "progress/run.json").write_text(json.dumps(origins | old.settings.flat()))
     for part, weights in store.read_orbax(WEIGHTS_1).items():
         ocp.PyTreeCheckpointer().save(folder / "progress" / part / "weights", weights)
-    new = train([street._replace(frames=None)], old.settings.changed(polish_steps=5), folder, redo="polish")
+    new = train([street._replace(frames=None)], old.settings.changed(polish_steps=5), folder, old, redo="polish")
     same = {part: np.array_equal(values(new.weights[part]), values(old.weights[part])) for part in new.weights}
-    assert same == dict.fromkeys(PARTS[:4], True) | {"polish": False}
+    assert same == dict.fromkeys(PARTS, True) | {"polish": False}
     assert new.architectures["marks"] == old.architectures["marks"]
 
 
@@ -119,7 +121,7 @@ def test_a_saved_tracker_goes_on_after_the_shipped_weights_have_changed(street, 
     go_on(tracker, street, range(8), seeing)
     tracker.save(tmp_path / "camera")
     expected = go_on(tracker, street, range(8, 16), seeing)
-    monkeypatch.setattr(store, "_shipped", lambda: store.load(FORMAT_1))  # of other sizes throughout
+    monkeypatch.setattr(store, "_packaged", lambda _: store.load(FORMAT_1))  # of other sizes throughout
     later = Tracker.load(tmp_path / "camera")
     found = go_on(later, street, range(8, 16), seeing)
     assert found and all(expected.get(key, identity) == identity for key, identity in found.items())

@@ -1,5 +1,6 @@
 import pickle
 
+import cv2
 import jax
 import numpy as np
 import pytest
@@ -75,22 +76,37 @@ def test_verdicts_are_held_against_their_own_class():
 
 
 @pytest.mark.parametrize("track", [offline.track_table, track_online])
-def test_tracking_with_frames(shipped, filmed, track):
+def test_tracking_with_frames(pedestrians, filmed, track):
     video, table, truth, pictures = filmed
-    tracks = track(shipped, table, video, pictures)
+    tracks = track(pedestrians, table, video, pictures)
     assert len(set(zip(tracks.frames, tracks.ids, strict=True))) == len(tracks)
     assert figures([tally(tracks, truth)])["IDF1"] > 75
-    assert not np.array_equal(tracks.boxes, track(shipped, table, video).boxes)
+    assert not np.array_equal(tracks.boxes, track(pedestrians, table, video).boxes)
 
 
-def test_windows_see_what_one_pass_sees(shipped, filmed):
+def test_the_default_weights_follow_the_camera(shipped):
+    """The picture jumps by more than the distance between two like objects."""
+    scenery = np.random.default_rng(0).integers(256, size=(45, 100, 1), dtype=np.uint8)
+    scenery = cv2.resize(scenery.repeat(3, axis=2), (1600, 720), interpolation=cv2.INTER_CUBIC)
+
+    def identities(seeing):
+        tracker = Tracker((1280, 720), checkpoint=shipped)
+        for shift in [0] * 15 + [50] * 3:
+            rows = [[x - shift, 300, x + 30 - shift, 380, 0.9] for x in (500, 550)]
+            tracks = tracker.update(rows, scenery[:, shift : shift + 1280] if seeing else None)
+        return tracks[:, 4].tolist()
+
+    assert identities(seeing=True) == [1, 2] != identities(seeing=False)
+
+
+def test_windows_see_what_one_pass_sees(pedestrians, filmed):
     video, table, _, pictures = filmed
     parts = [windows.Window(0, 0, 20, 30), windows.Window(10, 20, 50, 50)]
     table = calibrate(new_history(), table)
     ((whole, _, all_keyframes),) = offline.encode_windows(
-        shipped, table, video, pictures, [windows.Window(0, 0, 50, 50)]
+        pedestrians, table, video, pictures, [windows.Window(0, 0, 50, 50)]
     )
-    _, (later, _, keyframes) = offline.encode_windows(shipped, table, video, pictures, parts)
+    _, (later, _, keyframes) = offline.encode_windows(pedestrians, table, video, pictures, parts)
     np.testing.assert_array_equal(later.embeddings, whole.embeddings[table.frames >= 10])
     assert [frame + 10 for frame in keyframes] == [frame for frame in all_keyframes if frame >= 10]
 
@@ -104,7 +120,7 @@ def test_appearance_tells_who_has_come_back():
     detections[50:75] = [None] * 25
 
     def left_one(**arguments):
-        tracks = stpp_jax.track(detections, video[:2], 25, **arguments)
+        tracks = stpp_jax.track(detections, video[:2], 25, checkpoint="pedestrians", **arguments)
         return [rows[rows[:, 0].argmin(), 4] for rows in (tracks[0], tracks[-1])]
 
     assert left_one() == [1, 2]
@@ -115,7 +131,8 @@ def test_appearance_tells_who_has_come_back():
 @pytest.mark.parametrize("options", [{"filter": False}, {"cues": "appearance,motion,interaction"}])
 def test_a_restored_tracker_sees_as_before(filmed, tmp_path, options):
     video, table, _, pictures = filmed
-    rows, tracker = np.column_stack([table.boxes, table.scores]), Tracker(video[:2], video.fps, **options)
+    rows = np.column_stack([table.boxes, table.scores])
+    tracker = Tracker(video[:2], video.fps, checkpoint="pedestrians", **options)
 
     def play(tracker, frames):
         steps = zip(frames, pictures(frames), strict=True)
@@ -124,19 +141,22 @@ def test_a_restored_tracker_sees_as_before(filmed, tmp_path, options):
     tracker.update(rows[table.frames == 0])
     play(tracker, range(1, 20))
     tracker.save(tmp_path / "state")
-    others = Tracker.load(tmp_path / "state"), pickle.loads(pickle.dumps(tracker))
+    others = Tracker.load(tmp_path / "state", "pedestrians"), pickle.loads(pickle.dumps(tracker))
     expected = play(tracker, range(20, 35))
     for other in others:
         np.testing.assert_array_equal(play(other, range(20, 35)), expected)
 
 
-def test_a_users_embeddings_take_the_place_of_ours(filmed):
+def test_a_users_embeddings_take_the_place_of_ours(filmed, pedestrians):
     video, table, _, pictures = filmed
     frames = [np.column_stack([table.boxes, table.scores])[rows] for rows in table.frame_slices(10)]
-    embeddings, tracker = [np.ones((len(frame), 3)) for frame in frames], Tracker(video[:2], video.fps)
+    embeddings = [np.ones((len(frame), 3)) for frame in frames]
+    tracker = Tracker(video[:2], video.fps, checkpoint=pedestrians)
     for number, picture in enumerate(pictures(range(10))):
         live = tracker.update(frames[number], picture, embeddings=embeddings[number] if number % 3 == 2 else None)
-    whole = stpp_jax.track(frames, video[:2], video.fps, frames=pictures(range(10)), embeddings=embeddings)
+    whole = stpp_jax.track(
+        frames, video[:2], video.fps, checkpoint=pedestrians, frames=pictures(range(10)), embeddings=embeddings
+    )
     assert set(live[:, 7]) & set(whole[-1][:, 7])
 
 
@@ -151,4 +171,4 @@ def test_a_checkpoint_that_cannot_see_says_so_and_bad_pictures_are_named():
     with pytest.raises(InputError, match="more pictures than that"):
         stpp_jax.track([[[1, 1, 9, 9, 1]]] * 3, (64, 48), frames=[picture] * 4)
     with pytest.raises(InputError, match="cue smell"):
-        Tracker((64, 48), cues="smell")
+        Tracker((64, 48), checkpoint="pedestrians", cues="smell")

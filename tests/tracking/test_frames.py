@@ -145,7 +145,7 @@ def test_a_lost_track_is_sighted_only_if_it_is_there_and_looks_the_same(merit, l
 def test_a_detector_that_skips_frames():
     video, frames = Video(640, 480, 30, 40), np.array([2, 5, 7, 10, 12, 17, 20])
     table = BoxTable.of(frames, BOX + frames[:, None], ids=4)
-    assert Cadence.of(table.replace(frames=np.array([2, 3, 7, 10, 12, 17, 20])), video) is None
+    assert Cadence.of(table.replace(frames=np.array([2, 3, 4, 5, 12, 17, 20])), video) is None
     cadence = Cadence.of(table, video)
     slow, slowed = cadence.slowed(table, video)
     assert (slow.frames.tolist(), round(slowed.fps)) == ([0, 1, 2, 3, 4, 6, 7], 12)

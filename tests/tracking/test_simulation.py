@@ -86,7 +86,7 @@ def test_appearance_runs_from_useless_to_excellent_and_changes_nothing_else(samp
     separations = []
     for seed, (plain, truth) in enumerate(sample[:60]):
         found = simulate(seed, LENGTH, appearance=True)[0].detections
-        assert same(found.without_embeddings(), plain.detections)
+        assert same(found.bare(), plain.detections)
         assert np.allclose(np.linalg.norm(found.embeddings, axis=1), 1, atol=1e-5)
         rows = match(found, truth)
         ids, vectors = truth.ids[rows[rows >= 0]], found.embeddings[rows >= 0]

@@ -13,7 +13,7 @@ import numpy as np
 from tracking.compiled import Record, inlined, vectorised
 
 FILE = Path(__file__).with_name("fitted.json")
-MOST_INPUTS = 32
+MOST_INPUTS = 35
 HIDDEN_UNITS = 32
 
 # Distances are in box sizes, which are the roots of their areas. Times are in seconds.

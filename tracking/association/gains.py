@@ -21,6 +21,7 @@ LONGEST_DART = 2.0  # box sizes
 LOST_REACH = 1.5  # the most for a track that has missed several frames
 LARGEST_RESIZE = 1.2  # a log ratio of widths or heights that no match exceeds
 OUTCLASSED = 0.55  # a pair is not weighed if another track's IoU with the box is higher by this much
+WIDE_MARGIN = 4.0  # a match that was won by more was simply uncontested
 FINEST = 1e-4  # added to squared distances, in box sizes, ahead of their logarithm
 
 # Distances are in box sizes, and most inputs without bounds are logarithms.
@@ -61,6 +62,10 @@ MATCH_INPUTS = input_record(
     "survival",
     "miss_rate",
     "runs",
+    # The contest.
+    "claim",  # the largest IoU of the box with another track that is not lost
+    "last_margin",  # by which the track won its last box
+    "last_fit",
 )
 
 
@@ -140,7 +145,20 @@ def match_inputs(
         own.score = scores[row]
         own.box_clearance, own.clearance = clearance(boxes, row, scene), clearance(expected, t, scene)
         own.survival, own.miss_rate, own.runs = survival, miss_rate, runs
+    _note_claims(inputs, tracks, pairs, len(boxes))
     return inputs
+
+
+@inlined
+def _note_claims(inputs: np.ndarray, tracks: np.ndarray, pairs: np.ndarray, box_count: int) -> None:
+    best, second = np.zeros((2, box_count), np.float32)
+    for edge in range(len(pairs)):
+        own, row = inputs[edge], pairs[edge, 1]
+        own.claim = own.overlap * (tracks[pairs[edge, 0]].misses == 0)
+        best[row], second[row] = max(best[row], own.claim), max(second[row], min(best[row], own.claim))
+    for edge in range(len(pairs)):
+        own, row = inputs[edge], pairs[edge, 1]
+        own.claim = second[row] if own.claim == best[row] else best[row]
 
 
 @inlined
@@ -199,6 +217,7 @@ def _describe_track(own: Record, track: Record, scene: Record) -> None:
     own.misses = rough_log(1 + track.misses)
     own.unseen, own.lateness = rough_log(track.unseen), rough_log(max(track.unseen / scene.interval, 1.0))
     own.recent_score, own.presence = track.recent_score, track.presence
+    own.last_margin, own.last_fit = min(track.margin, WIDE_MARGIN), track.fit
     own.cover, own.recent_doubling = track.cover, track.recent_doubling
 
 

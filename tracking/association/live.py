@@ -9,11 +9,8 @@ from tracking.association.motion import write_box, write_corrected
 from tracking.compiled import borrowed, compiled
 from tracking.geometry.boxes import is_usable
 from tracking.limits import MAX_CLASS
-from tracking.scores import calibrate_frame, unrated_chances
+from tracking.scores import HEADROOM, calibrate_frame, unrated_chances
 from tracking.table import BoxTable
-
-# A video whose scores are all faint may show nothing but clutter, however steady. So no score rises far above its best.
-HEADROOM = 1.25
 
 
 @compiled
@@ -84,7 +81,6 @@ def report(
     tracks, scene = pool[: scenes[0].count], scenes[0]
     chosen = holders(tracks, len(boxes))
     judge(tracks, chosen, boxes, levels, histories[0].rescaled, scene)
-    ceiling = 1.0 if histories[0].rescaled else HEADROOM * scene.top_level
     out, count = np.empty((len(chosen), 8)), 0
     for t in chosen:
         track = tracks[t]
@@ -92,11 +88,12 @@ def report(
         if track.identity == 0 and chance >= scene.confirm_chance:
             scene.identities += 1
             track.identity = scene.identities
+        track.ceiling = max(track.ceiling, 1.0 if histories[0].rescaled else HEADROOM * levels[track.row])
         if detections.shape[1] == 6:
             track.reported_class = detections[rows[track.row], 5]
         if track.identity > 0 and chance >= scene.report_chance:
             write_corrected(track, boxes, track.row, scene, out, count)
-            out[count, 4], out[count, 5] = track.identity, chance if rated else min(chance, ceiling)
+            out[count, 4], out[count, 5] = track.identity, min(chance, track.ceiling)
             out[count, 6], out[count, 7] = track.reported_class, rows[track.row]
             count += 1
     return out[:count]
@@ -126,12 +123,8 @@ def coasting(tracks: np.ndarray, scenes: np.ndarray) -> np.ndarray:
         if chance >= scene.coast_chance:
             for k in range(4):
                 out[count, k] = boxes[i, k]
-            out[count, 4], out[count, 5], out[count, 6], out[count, 7] = (
-                track.identity,
-                chance,
-                track.reported_class,
-                -1,
-            )
+            out[count, 4], out[count, 5] = track.identity, min(chance, track.ceiling)
+            out[count, 6], out[count, 7] = track.reported_class, -1
             count += 1
     return out[:count]
 

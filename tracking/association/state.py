@@ -53,6 +53,7 @@ TRACK = np.dtype(
         ("nesting", "f8"),  # the largest share of either of those two boxes that lay in the other
         ("cover", "f8"),  # the largest share of it that lies in another box of this frame
         ("chance", "f8"),  # that its last box was right, as the live tracker has judged it without a rating
+        ("ceiling", "f8"),  # of the scores that it reports
         ("hits", "i8"),
         ("misses", "i8"),  # frames since its last box or sighting that had boxes, but none for it
         ("row", "i8"),  # this frame's box, or -1

@@ -1,5 +1,7 @@
 """Labelled clips of random worlds, as random cameras film them and random detectors see them."""
 
+import dataclasses
+
 import numpy as np
 from numpy.random import Generator
 
@@ -19,6 +21,7 @@ FRAME_RATES = {1: 1, 2: 2, 3: 3, 5: 5, 7.5: 3, 10: 12, 15: 9, 20: 12, 25: 17, 30
 IMAGE_SIZES = {(1920, 1080): 45, (1280, 720): 22, (640, 480): 13, (1280, 400): 9, (720, 1280): 4, (1024, 1024): 7}
 EXACT_CHANCE = 0.18  # often enough that the networks learn to leave good boxes alone
 EMPTY_CHANCE = 0.025  # nothing but clutter
+LOOKALIKE_CHANCE = 0.7
 CUT_CHANCE = 0.03
 SKIPPING_CHANCE = 0.05
 UNEVEN_CHANCE = 0.06  # of dropped frames
@@ -66,8 +69,9 @@ def simulate(
         truth = _as_drawn(rng, video, truth[truth.classes == PEDESTRIAN])
         detections = copy_truth(rng, truth.replace(classes=view.kinds[truth.sources]))
     else:
+        view = _with_lookalikes(rng, view)
         truth = _labels(rng, video, view, detector, patience=log_uniform(rng, 4, 20))
-        detections = detect(rng, video, view, detector)
+        detections = detect(rng, video, view, detector, truth)
     if rng.random() < SKIPPING_CHANCE and skipping:
         detections = detections[_turns(rng, video)[detections.frames]]
 
@@ -90,6 +94,13 @@ def _maybe_deserted(rng: Generator, world: World) -> World:
     if rng.random() < EMPTY_CHANCE:
         return world._replace(bodies=[bodies for bodies in world.bodies if bodies.role >= Role.DECOY])
     return world
+
+
+def _with_lookalikes(rng: Generator, view: View) -> View:
+    """Without them, whatever moves steadily would be a target, and its scores would not matter."""
+    share = sometimes(rng, LOOKALIKE_CHANCE, rng.uniform(0.05, 0.4))
+    chosen = (rng.random(view.ids.max(initial=0) + 1) < share)[view.ids] & view.targets
+    return dataclasses.replace(view, roles=np.where(chosen, Role.LOOKALIKE, view.roles))
 
 
 def _turns(rng: Generator, video: Video) -> np.ndarray:

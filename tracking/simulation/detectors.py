@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 
 from tracking.compiled import compiled
 from tracking.geometry.boxes import apply_offsets, iou, paired_iou
+from tracking.metrics.matching import counted, match, on_distractor
 from tracking.simulation.draws import drift, log_uniform, pick, sometimes, spells
 from tracking.simulation.views import View
 from tracking.simulation.worlds import Role
@@ -18,7 +19,11 @@ SMALLEST_SIDE = 2.0  # pixels
 UNSEEN = 0.06  # of a body: with less in sight there is next to nothing to detect
 FLICKER_CHANCE = 0.2  # that a detector confuses classes
 UNSUPPRESSED_CHANCE = 0.03
-SATURATING = 1.8  # a bolder detector gives most of its good boxes a score of 1
+FAINTEST = -4.0  # log odds under which no box is considered
+CALIBRATION_BOXES = 300  # a clip says as much about its detector's calibration as so many independent boxes
+CALIBRATION_PRIOR = np.array([20.0, 2.0])  # the precision of the guess that the slope is 1 and the offset 0
+NEWTON_STEPS = 8
+SATURATING_CHANCE = 0.25  # that a detector gives most of its good boxes a score of 1
 NEVER = 20.0  # log odds that put any box below any threshold
 STILL = 0.03  # box sizes a second
 EMBEDDING_SIZE = 32
@@ -36,7 +41,7 @@ class Scale(Enum):
 
 
 # How often each is drawn.
-SCALES = {Scale.CHANCE: 67, Scale.TIMID: 4, Scale.MARGIN: 12, Scale.LOGIT: 6, Scale.POINTS: 4, Scale.CONSTANT: 7}
+SCALES = {Scale.CHANCE: 64, Scale.TIMID: 4, Scale.MARGIN: 10, Scale.LOGIT: 8, Scale.POINTS: 4, Scale.CONSTANT: 10}
 LEAST_CHANCES = {0.01: 12, 0.05: 13, 0.1: 25, 0.25: 24, 0.4: 14, 0.5: 9, 0.7: 3}  # the thresholds that users set
 
 
@@ -47,17 +52,12 @@ class Detector(NamedTuple):
         skill: From 0 for the detectors of before deep learning, to 1 for one that was trained on this very scene.
         limit: The side in pixels below which it begins to lose objects.
         scale: How it writes its scores.
-        boldness, bias: The chance that it reports is `expit(boldness * odds + bias)`.
-        threshold: The least log odds that it reports.
         clips: Whether boxes, true and detected, end at the border of the picture.
     """
 
     skill: float
     limit: float
     scale: Scale
-    boldness: float
-    bias: float
-    threshold: float
     clips: bool
 
 
@@ -66,22 +66,19 @@ def random_detector(rng: Generator, video: Video, view: View) -> Detector:
     if view.targets.any():  # nobody uses a detector that cannot see their objects
         limit = min(limit, float(np.median(view.sides[view.targets])) * rng.uniform(0.4, 1))
     scale = pick(rng, SCALES)
-    boldness = log_uniform(rng, SATURATING, 4) if rng.random() < 0.2 else log_uniform(rng, 0.7, SATURATING)
-    bias = rng.uniform(-0.2, 0.9)
-    if scale in (Scale.CHANCE, Scale.TIMID):
-        skill, threshold = rng.random() ** 0.7, (logit(pick(rng, LEAST_CHANCES)) - bias) / boldness
-    else:  # mostly older detectors, which report little that is far below even odds
-        skill, threshold = 0.7 * rng.random() ** 2, rng.uniform(-1.8, 0.2)
-    return Detector(skill, limit, scale, boldness, bias, threshold, clips=rng.random() < 0.55)
+    skill = rng.random() ** (2 if scale in (Scale.MARGIN, Scale.POINTS) else 0.7)  # older detectors write those
+    return Detector(skill, limit, scale, clips=rng.random() < 0.55)
 
 
-def detect(rng: Generator, video: Video, view: View, detector: Detector) -> BoxTable:
+def detect(rng: Generator, video: Video, view: View, detector: Detector, truth: BoxTable) -> BoxTable:
     """Detections in frame order. Their `sources` are the rows of the view that caused them, or -1."""
-    odds = np.where(view.targets, _target_odds(rng, video, view, detector), _decoy_odds(rng, video, view, detector))
+    odds = _target_odds(rng, video, view, detector)
+    odds -= (view.roles == Role.LOOKALIKE) * (rng.uniform(1.5, 3.5) + 1.5 * detector.skill)
+    odds = np.where(view.roles == Role.DECOY, _decoy_odds(rng, video, view, detector), odds)
     odds[view.roles == Role.OBSTACLE] = -np.inf
     boxes = _located(rng, video, view, detector, odds)
     found = BoxTable.of(view.frames, boxes, odds, view.ids, view.kinds)
-    found = found[found.scores > detector.threshold]
+    found = found[found.scores > FAINTEST]
     found = _mislabelled(rng, video, found)
 
     nested = rng.random() < 0.8 * (1 - detector.skill) ** 1.5
@@ -91,8 +88,8 @@ def detect(rng: Generator, video: Video, view: View, detector: Detector) -> BoxT
     if detector.clips:
         candidates = candidates.replace(boxes=candidates.boxes.clip(0, video[:2] * 2))
     sized = (candidates.boxes[:, 2:] - candidates.boxes[:, :2]).min(axis=1) > SMALLEST_SIDE
-    detections = _suppressed(rng, candidates[sized & (candidates.scores > detector.threshold)])
-    return detections.replace(scores=_reported(rng, detections.scores, detector))
+    detections = _suppressed(rng, candidates[sized & (candidates.scores > FAINTEST)])
+    return _reported(rng, _calibrated(detections, truth), detector.scale)
 
 
 def copy_truth(rng: Generator, truth: BoxTable) -> BoxTable:
@@ -135,7 +132,7 @@ def _target_odds(rng: Generator, video: Video, view: View, detector: Detector) -
     odds += rng.uniform(2, 5) * largeness.clip(None, 0)
     odds -= occlusion_cost * (1 - view.visible) ** rng.uniform(1.2, 3)
     odds -= (2 if sees_through else NEVER) * (view.visible < UNSEEN)
-    odds += unsteadiness * log_uniform(rng, 0.4, 1.4) * _for_each_body(rng, view.ids)
+    odds += unsteadiness * log_uniform(rng, 0.4, 2) * _for_each_body(rng, view.ids)
     odds += unsteadiness * log_uniform(rng, 0.3, 1.2) * drift(rng, log_uniform(rng, 0.15, 2) * video.fps, len(view))
     odds += unsteadiness * log_uniform(rng, 0.1, 0.8) * rng.normal(size=len(view))
     lapses = sometimes(rng, 0.35, log_uniform(rng, 0.005, 0.2))  # misses for no reason that the boxes show
@@ -145,7 +142,7 @@ def _target_odds(rng: Generator, video: Video, view: View, detector: Detector) -
 def _decoy_odds(rng: Generator, video: Video, view: View, detector: Detector) -> np.ndarray:
     """Mostly well below even odds, but the odd decoy fools the detector for seconds on end."""
     # A good detector repeats its mistakes, whereas a poor one's come and go.
-    conviction = rng.uniform(0.4, 0.8) + 0.6 * detector.skill
+    conviction = rng.uniform(0.4, 1) + 0.4 * detector.skill
     odds = rng.uniform(-4.2, -2) + 0.9 * detector.skill + conviction * _for_each_body(rng, view.ids)
     memory = log_uniform(rng, 0.2, 1.5) * (1 + 2 * detector.skill) * video.fps
     odds += log_uniform(rng, 0.3, 1.1) * drift(rng, memory, len(view))
@@ -161,18 +158,20 @@ def _located(rng: Generator, video: Video, view: View, detector: Detector, odds:
 
     rival = whole[view.rivals]
     confusion = paired_iou(whole, rival) * expit(2 * drift(rng, 0.3 * video.fps, len(view)))
-    boxes += log_uniform(rng, 0.05, 0.9) * confusion[:, None] * (rival - whole).clip(-0.6 * size, 0.6 * size)
+    boxes += log_uniform(rng, 0.15, 1.5) * confusion[:, None] * (rival - whole).clip(-0.6 * size, 0.6 * size)
 
     jitter = 0.05 * 0.27**detector.skill * rng.lognormal(0, 0.4)  # of an edge, in box sizes
     spread = jitter * (1 + rng.uniform(0.5, 2) * (1 - view.visible) + 0.7 * (detector.limit / view.sides).clip(0, 2))
     spread += rng.uniform(0.04, 0.22) * expit(-odds) ** 2
+    volatility = rng.uniform(0.2, 0.8)  # most boxes are better than the average, and a few far worse
+    spread *= np.exp(volatility * (drift(rng, log_uniform(rng, 0.03, 0.5) * video.fps, len(view)) - volatility))
     errors = rng.uniform(0.5, 1) * drift(rng, log_uniform(rng, 0.1, 1) * video.fps, len(view), 4)
     errors += log_uniform(rng, 0.2, 0.7) * rng.standard_t(6, (len(view), 4))
     # The same pixels give the same mistake, so a box on something that stands still is wrong but steady.
     steady = (view.shifts * video.fps < STILL) * rng.uniform(0, 0.95)
     errors = errors * np.sqrt(1 - steady)[:, None] + _for_each_body(rng, view.ids, 4) * (0.3 + 0.5 * steady)[:, None]
     square = np.sqrt(size * size[:, ::-1])  # the short side of a box errs by more of its length than the long one
-    boxes += errors * spread[:, None] * size**0.35 * square**0.65
+    boxes += errors * spread[:, None] * size**0.35 * square**0.65 * np.tile([1.15, log_uniform(rng, 0.5, 1.2)], 2)
     return np.hstack([boxes[:, :2], np.maximum(boxes[:, 2:], boxes[:, :2] + SMALLEST_SIDE / 2)])
 
 
@@ -193,8 +192,10 @@ def _duplicates(
     shape += log_uniform(rng, 0.08, 0.35) * rng.normal(size=shape.shape)
     offsets = shape * [0.22, 0.12, 0.18, 0.1] + shape[:, 3:] * [0, 0, 1, 1] * (0.45 if nested else 0.1)
     crowding = view.rivals[found.sources] != found.sources
-    odds = (0 if nested else -1.2) - log_uniform(rng, 1, 5) * (0.5 if nested else 1) - detector.skill + 0.7 * crowding
-    odds += 0.7 * _for_each_body(rng, found.ids) + drift(rng, log_uniform(rng, 0.2, 1) * video.fps, len(found))
+    odds = (0 if nested else -0.3) - log_uniform(rng, 1, 5) * (0.5 if nested else 1) - detector.skill + 0.7 * crowding
+    odds += rng.uniform(0.5, 1.5) * _for_each_body(rng, found.ids) + drift(
+        rng, log_uniform(rng, 0.2, 1) * video.fps, len(found)
+    )
     odds += log_uniform(rng, 0.2, 0.7) * rng.normal(size=len(found))
     # Suppression works within a class, so a second box of the sibling class outlives it.
     confuses_classes = (found.classes % 2).any()
@@ -209,7 +210,7 @@ def _blends(rng: Generator, video: Video, view: View, found: BoxTable) -> BoxTab
     pairs = found[view.rivals[found.sources] != found.sources]
     rival = view.boxes[view.rivals[pairs.sources]]
     shares = expit(drift(rng, video.fps, len(pairs), 1) + 0.7 * drift(rng, video.fps, len(pairs), 4))
-    odds = rng.uniform(-5, -2) + 1.5 * paired_iou(pairs.boxes, rival) + drift(rng, 0.5 * video.fps, len(pairs))
+    odds = rng.uniform(-4.5, -0.5) + 1.5 * paired_iou(pairs.boxes, rival) + drift(rng, 0.5 * video.fps, len(pairs))
     odds += 0.3 * rng.normal(size=len(pairs))
     boxes = pairs.boxes + shares * (rival - pairs.boxes)
     return pairs.replace(boxes=boxes, scores=np.minimum(odds, pairs.scores - 0.3))
@@ -217,13 +218,13 @@ def _blends(rng: Generator, video: Video, view: View, found: BoxTable) -> BoxTab
 
 def _specks(rng: Generator, video: Video, detector: Detector, found: BoxTable) -> BoxTable:
     """False boxes that last one frame, at about the size and the height in the picture of others."""
-    count = rng.poisson(video.length * log_uniform(rng, 0.01, 1) * (1.1 - detector.skill)) if len(found) else 0
+    count = rng.poisson(video.length * log_uniform(rng, 0.05, 4) * (1.1 - detector.skill)) if len(found) else 0
     models = found[rng.integers(max(len(found), 1), size=count)]
     offsets = rng.normal(0, [1, 0.5, 0.15, 0.15], (count, 4))
     offsets[:, 2:] += rng.normal(0, 0.35, (count, 1))
     boxes = apply_offsets(models.boxes, offsets)
     boxes[:, ::2] += rng.uniform(0, video.width, (count, 1)) - boxes[:, ::2].mean(axis=1, keepdims=True)
-    odds = detector.threshold + rng.exponential(0.5, count)
+    odds = FAINTEST + rng.exponential(rng.uniform(0.7, 1.5), count)
     frames = rng.integers(video.length, size=count)
     return models.replace(frames=frames, boxes=boxes, scores=odds, sources=np.full(count, -1))
 
@@ -252,21 +253,38 @@ def _survivors(frames: np.ndarray, boxes: np.ndarray, classes: np.ndarray, most_
     return kept
 
 
-def _reported(rng: Generator, odds: np.ndarray, detector: Detector) -> np.ndarray:
-    """The scores as the detector writes them."""
-    chances = expit(detector.boldness * odds + detector.bias)
+def _calibrated(detections: BoxTable, truth: BoxTable) -> BoxTable:
+    """A detector was trained to give the odds that its box is right. Here a logistic regression does that for it."""
+    judged = detections[~on_distractor(detections, truth)]
+    right = match(judged, truth[counted(truth)]) >= 0
+    inputs = np.column_stack([judged.scores, np.ones(len(judged))])
+    weight, guess = CALIBRATION_BOXES / max(len(judged), CALIBRATION_BOXES), np.array([1.0, 0.0])
+    line = guess
+    for _ in range(NEWTON_STEPS):
+        chances = expit(inputs @ line)
+        gradient = weight * inputs.T @ (chances - right) + CALIBRATION_PRIOR * (line - guess)
+        curvature = weight * (inputs.T * chances * (1 - chances)) @ inputs + np.diag(CALIBRATION_PRIOR)
+        line = line - np.linalg.solve(curvature, gradient) / 2  # half steps do not overshoot
+    return detections.replace(scores=line[0] * detections.scores + line[1])
+
+
+def _reported(rng: Generator, detections: BoxTable, scale: Scale) -> BoxTable:
+    """Those above a threshold, with scores as the detector writes them. On new footage it is too bold or too shy."""
+    saturating = rng.random() < SATURATING_CHANCE
+    boldness = log_uniform(rng, 1.5, 4) if saturating else log_uniform(rng, 0.6, 1.3)
+    odds = detections.scores + rng.normal(0, 0.6)
+    if scale in (Scale.CHANCE, Scale.TIMID):
+        threshold = logit(pick(rng, LEAST_CHANCES)) / boldness
+    else:  # these report little that is far below even odds
+        threshold = rng.uniform(-2.8, 0)
     # With no ceiling to press against, the best few scores lie far above those of most good boxes.
-    margins = 4 * ((odds - detector.threshold).clip(0) / 4) ** rng.uniform(1, 2)
-    match detector.scale:
-        case Scale.CHANCE:
-            return chances * (1 if detector.boldness > SATURATING else rng.uniform(0.88, 1))
-        case Scale.TIMID:
-            return chances * rng.uniform(0.45, 0.8)
-        case Scale.MARGIN:
-            return margins * rng.uniform(0.3, 0.8) - rng.uniform(0, 0.6)
-        case Scale.LOGIT:
-            return odds * rng.uniform(1, 3)
-        case Scale.POINTS:
-            return (margins + 0.5) * rng.uniform(10, 25)
-        case Scale.CONSTANT:
-            return np.ones(len(odds))
+    margins = 4 * ((odds - threshold).clip(0) / 4) ** rng.uniform(1, 1.6)
+    written = {
+        Scale.CHANCE: expit(boldness * odds) * (1 if saturating else rng.uniform(0.88, 1)),
+        Scale.TIMID: expit(boldness * odds) * rng.uniform(0.45, 0.8),
+        Scale.MARGIN: margins * rng.uniform(0.3, 0.8) - rng.uniform(0, 0.6),
+        Scale.LOGIT: (odds + rng.uniform(0, 2)) * rng.uniform(1, 3),
+        Scale.POINTS: (margins + 0.5) * rng.uniform(10, 25),
+        Scale.CONSTANT: np.ones(len(odds)),
+    }
+    return detections.replace(scores=written[scale])[odds > threshold]

@@ -32,6 +32,7 @@ class Role(IntEnum):
     PART = 1  # to be tracked too, but it lies within a target and neither hides the other
     DECOY = 2  # looks a little like a target
     OBSTACLE = 3  # only hides things
+    LOOKALIKE = 4  # moves and hides as a target does, but is none: a cyclist among walkers, or a van among cars
 
 
 class Bodies(NamedTuple):
@@ -73,7 +74,7 @@ def street(rng: Generator, video: Video) -> World:
         camera = level_camera(rng, video, rng.uniform(2.5, 6), log_uniform(rng, 10, 50), speed)
     else:
         camera = raised_camera(rng, video, log_uniform(rng, 10, 45), log_uniform(rng, 0.15, 1.3), restless=0.2)
-    people = _pedestrians(rng, camera, min(_crowd(rng, 5, 70), 0.4 * camera.span * (camera.far - camera.near)))
+    people = _pedestrians(rng, camera, min(_crowd(rng, 8, 80), 0.5 * camera.span * (camera.far - camera.near)))
     bodies = [people]
     if rng.random() < 0.12:
         bodies.append(_carried(rng, people))
@@ -98,7 +99,7 @@ def stage(rng: Generator, video: Video) -> World:
     """Dancers, who fill the picture, change their pose and pass in front of each other."""
     near = rng.uniform(3.5, 8)
     camera = level_camera(rng, video, near, near + rng.uniform(1.5, 6))
-    count, speed = int(log_uniform(rng, 4, 30)), log_uniform(rng, 0.4, 1.6)
+    count, speed = int(log_uniform(rng, 5, 30)), log_uniform(rng, 0.4, 1.6)
     paths = motion.roaming(rng, camera, count, speed, memory=log_uniform(rng, 0.2, 1.5))
     dancers = _solid(rng, camera, motion.kept_apart(paths, 0.9, video.fps), PERSON * [1.8, 1.3, 1])
     return _furnished(rng, camera, [_supple(rng, camera, dancers, log_uniform(rng, 0.12, 0.35))], PERSON)
@@ -230,7 +231,7 @@ def _furnished(rng: Generator, camera: Camera, bodies: list[Bodies], size: np.nd
 
     Most decoys stand still, like posts and dummies. Some roam, like dogs, prams, shadows and reflections.
     """
-    count = motion.passers(camera, log_uniform(rng, 3, 40), 0)
+    count = motion.passers(camera, log_uniform(rng, 1, 40), 0)
     paths = motion.standing(rng, camera, count)
     if rng.random() < 0.5:
         roamers = rng.binomial(count, rng.uniform(0.1, 0.5))
