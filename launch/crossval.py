@@ -7,7 +7,7 @@ from absl import flags
 
 from stpp_jax import runtime
 from stpp_jax.commands import cli
-from stpp_jax.settings import FINE_TUNING, PARTS, STRUCTURE, Settings
+from stpp_jax.settings import FINE_TUNING, PARTS, PEDESTRIANS, STRUCTURE, Settings
 
 DATA_ROOT = cli.define_path("data_root", "Holds MOT17/train, and perhaps MOT17-YOLOX/train and DanceTrack/train.")
 OUTPUT_DIR = cli.define_path("output_dir", "Where the checkpoints and their results go.")
@@ -29,7 +29,8 @@ def main() -> None:
     start = store.load(CHECKPOINT.value)
     reshaped = any(value != start.settings.flat()[name] for name, value in OPTIONS().items() if name in STRUCTURE)
     afresh = reshaped or not start.weights
-    settings = Settings().changed(**OPTIONS()) if afresh else start.changed(**FINE_TUNING | OPTIONS()).settings
+    options = PEDESTRIANS | OPTIONS()
+    settings = Settings().changed(**options) if afresh else start.changed(**FINE_TUNING | options).settings
     runtime.share_cores(settings.training.batch_size)
     splits = [videos.replace(",", " ").split() for videos in SPLITS.value.split("/")]
     table = crossval(

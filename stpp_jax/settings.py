@@ -44,6 +44,8 @@ FINE_TUNING = {
     "link_steps": 2000,
     "polish_steps": 3000,
 }
+# For the benchmarks on people, which are crowded, and whose labels go on while a person is hidden.
+PEDESTRIANS = {"start_score": 0.75, "match_bonus": -1.0, "coast_chance": 0.3, "fill_chance": 0.5}
 
 
 @dataclasses.dataclass(frozen=True)
