@@ -29,6 +29,7 @@ if TYPE_CHECKING:  # work on boxes alone must not load OpenCV
     from tracking.io.keyframes import Keyframes
 
 STRAY_SHARE = 0.3  # of its score, which the filter leaves to a box that is on no track
+EVEN_CHANCE = 0.5
 LONGEST_FILMED_WINDOW = 120.0  # seconds, all of whose keyframes are kept
 
 
@@ -101,7 +102,10 @@ def track_table(
     cadence, detections, video, pictures = at_own_pace(detections, video, pictures)
     results = _by_window(track_window, model, detections, video, pictures, on_rated)
     tracks = with_track_classes(stitch(results)) if results else detections.bare()
-    return cadence.filled(tracks) if cadence else tracks
+    if not cadence:
+        return tracks
+    tracks = cadence.filled(tracks)
+    return tracks[(tracks.sources >= 0) | (tracks.scores > min(model.settings.linking.fill_chance, EVEN_CHANCE))]
 
 
 def filter_table(model: Model, detections: BoxTable, video: Video, pictures: Pictures | None = None) -> BoxTable:

@@ -20,6 +20,9 @@ from tracking.polish.proposals import Proposals
 from tracking.scores import HEADROOM, chance
 from tracking.table import BoxTable, Video
 
+# The polish doubts any gap in a flawless video, since some labels leave hidden objects out. Yet the object is there.
+BRIDGE_SHARE = 0.25  # of `keep_chance`, which is enough in a short gap between sure boxes
+
 
 class Evidence(NamedTuple):
     """All that the networks read of P candidate links."""
@@ -81,10 +84,11 @@ def polish(model: Model, tracks: Tracklets, detections: BoxTable, video: Video) 
     answers = score(model, "polish", inputs).astype(np.float64)
     offsets = (OFFSET_UNIT * answers[:, 1:]).clip(-1, 1)
     boxes = unless_close(apply_offsets(table.boxes, offsets), table.raw_boxes)
-    table = table.bare().replace(boxes=boxes, scores=chance(answers[:, 0]))
-    settings = model.settings.linking
-    table = table[table.scores > np.maximum(settings.keep_chance, settings.fill_chance * (table.sources < 0))]
-    return table.replace(scores=np.minimum(table.scores, _ceilings(tracks)[table.ids]))
+    chances, settings = chance(answers[:, 0]), model.settings.linking
+    scores = np.minimum(chances, _ceilings(tracks)[table.ids])
+    kept = (chances > settings.keep_chance) & ((table.sources >= 0) | (scores > settings.fill_chance))
+    kept |= table.bridging & (scores > BRIDGE_SHARE * settings.keep_chance)
+    return table.bare().replace(boxes=boxes, scores=scores)[kept]
 
 
 def _ceilings(tracks: Tracklets) -> np.ndarray:

@@ -21,6 +21,9 @@ LONGEST_DART = 2.0  # box sizes
 LOST_REACH = 1.5  # the most for a track that has missed several frames
 LARGEST_RESIZE = 1.2  # a log ratio of widths or heights that no match exceeds
 OUTCLASSED = 0.55  # a pair is not weighed if another track's IoU with the box is higher by this much
+# A fast object that misses its second box never shows its speed, and so gets a new identity in every frame.
+LEAP_BONUS = 2.5  # for an unclaimed box of the same size
+SAME_SIZE = -7.0  # in `resize`: within a tenth
 WIDE_MARGIN = 4.0  # a match that was won by more was simply uncontested
 FINEST = 1e-4  # added to squared distances, in box sizes, ahead of their logarithm
 
@@ -226,5 +229,7 @@ def match_gains(inputs: np.ndarray, scene: Record) -> np.ndarray:
     """(P,) from their MATCH_INPUTS."""
     gains = log_odds(scene.fitted.match, inputs)
     for edge in range(len(gains)):
-        gains[edge] += scene.match_bonus
+        own = inputs[edge]
+        leaping = (own.youth == 1) & (own.misses == 0) & (own.claim == 0) & (own.resize < SAME_SIZE)
+        gains[edge] += scene.match_bonus + LEAP_BONUS * leaping
     return gains

@@ -119,11 +119,12 @@ def coasting(tracks: np.ndarray, scenes: np.ndarray) -> np.ndarray:
     odds = log_odds(scene.fitted.lost, lost_inputs(tracks, chosen, boxes, scene))
     out, count = np.empty((len(chosen), 8)), 0
     for i in range(len(chosen)):
-        track, chance = tracks[chosen[i]], chance_of(odds[i])
+        track = tracks[chosen[i]]
+        chance = min(chance_of(odds[i]), track.ceiling)
         if chance >= scene.coast_chance:
             for k in range(4):
                 out[count, k] = boxes[i, k]
-            out[count, 4], out[count, 5] = track.identity, min(chance, track.ceiling)
+            out[count, 4], out[count, 5] = track.identity, chance
             out[count, 6], out[count, 7] = track.reported_class, -1
             count += 1
     return out[:count]

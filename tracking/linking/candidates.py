@@ -20,6 +20,7 @@ REACH, REACH_GROWTH = 0.4, 0.8  # box heights from the line: at once, and more b
 SWERVE = 0.3  # of the way that it would have come on its line, more
 GROWTH_COST, WAIT_COST = 2.0, 0.1  # in reaches, for ranking successors: of a unit of log height, and of a second
 MEMORIES = {"short": 0.1, "medium": 0.5, "long": 2.0}  # seconds over which the lines at a tracklet's end are fitted
+LEAVING_SECONDS = 0.6
 CROSSING_STOPS = np.array([0.2, 0.5, 0.8])
 
 
@@ -49,10 +50,23 @@ class Candidates:
         tails, heads = self.tracklet_lines(MEMORIES["medium"])
         near = candidate_pairs(tracklets, tails, heads, video.fps, longest_gap)
         self.pairs = np.unique(np.concatenate([near, _on_one_track(tracklets, longest_gap * video.fps)]), axis=0)
+        if not tracklets.table.embeddings.size:  # only its looks can tell that one who enters has been here before
+            self.pairs = self.pairs[~self._by_the_outside(tails, heads)]
         self.sides = self.pairs.T  # (P,) tracklets
         self.rows = [ends[side] for ends, side in zip(self.ends, self.sides, strict=True)]  # (P,) rows of the table
         self.gaps = tracklets.starts[self.sides[1]] - tracklets.ends[self.sides[0]]  # frames
         self.seconds = self.gaps / video.fps
+
+    def _by_the_outside(self, tails: Lines, heads: Lines) -> np.ndarray:
+        """(P,) bool: the earlier tracklet was on its way out of the image, and the later one on its way in."""
+        video, frames = self.video, (self.tracklets.ends, self.tracklets.starts)
+        everyone, outside = np.arange(len(frames[0])), []
+        for lines, at, seconds in zip((tails, heads), frames, (LEAVING_SECONDS, -LEAVING_SECONDS), strict=True):
+            centres = in_view(lines.after(everyone, np.full(len(at), seconds)), at, video.camera_path)[:, :2]
+            outside.append(((centres < 0) | (centres > video[:2])).any(axis=1))
+        earlier, later = self.pairs.T
+        long = frames[1][later] - frames[0][earlier] > LEAVING_SECONDS * video.fps
+        return outside[0][earlier] & outside[1][later] & long
 
     @_kept
     def tracklet_lines(self, memory: float) -> list[Lines]:

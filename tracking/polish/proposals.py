@@ -18,6 +18,7 @@ FASTEST = np.array([np.inf, np.inf, 1, 1])
 GAP_SMOOTHING = 0.05  # seconds
 SMOOTHING_SECONDS = {"brief": 0.07, "short": 0.2, "long": 0.5, "longest": 1.5}
 FILLED_WEIGHT = 0.03
+SURE, BRIDGE_SECONDS = 0.9, 0.75
 SPARE_IOU = 0.3
 # Smoothers that allow for the camera and that do not, filling without the camera, the raw box, and a spare detection.
 OPINIONS = (*(f"steady_{name}" for name in SMOOTHING_SECONDS), "plain_short", "plain_long", "plain_fill")
@@ -42,7 +43,7 @@ class Proposals:
         scores = np.where(timeline.seen, tracks.table.scores[timeline.before], 0.0)
         boxes = to_corners(points)
         raw_boxes = np.where(timeline.seen[:, None], tracks.table.raw_boxes[timeline.before], boxes)
-        self.table = timeline.table(tracks, boxes, scores).replace(raw_boxes=raw_boxes)
+        self.table = timeline.table(tracks, boxes, scores).replace(raw_boxes=raw_boxes, bridging=self._bridging())
         self.weights = scores**2 + FILLED_WEIGHT
         self.spare = detections.bare()[~np.isin(detections.sources, tracks.table.sources)]
         self.among_spare = self.among(self.spare.replace(ids=np.full(len(self.spare), NOBODY)))
@@ -74,6 +75,13 @@ class Proposals:
         """(D,): the mean of (D,) values around each box of its track."""
         weights = np.ones(len(values)) if weights is None else weights
         return smooth(values.astype(np.float64)[:, None], weights, self.timeline.ids, seconds * self.video.fps)[:, 0]
+
+    def _bridging(self) -> np.ndarray:
+        """(D,) bool: in a short gap, whose two ends and whose link are all sure."""
+        table, before, after = self.tracks.table, self.timeline.before, self.timeline.after
+        least = np.minimum.reduce([table.scores[before], table.scores[after], table.link_chances[after]])
+        frames = table.frames[after] - table.frames[before]
+        return (least > SURE) & (frames > 0) & (frames <= BRIDGE_SECONDS * self.video.fps)
 
     def _filled(self, points: np.ndarray) -> np.ndarray:
         """(D, 4): the tracks' (N, 4) points where they were seen, and straight lines in the gaps and past the ends."""
