@@ -40,13 +40,11 @@ def test_the_units_of_scores_and_pixels_do_not_matter(shipped, scene):
     _, video, table, *_ = scene[0]
     table = table.replace(scores=4 * table.scores)  # those from 0 to 1 would count at face value
     plain = offline.track_table(shipped, table, video)
-    scaled = offline.track_table(
-        shipped,
-        table.replace(boxes=4 * table.boxes, scores=128 * table.scores),
-        video._replace(width=3840, height=2160),
-    )
-    assert scaled.ids.tolist() == plain.ids.tolist()
-    np.testing.assert_allclose(scaled.boxes / 4, plain.boxes, atol=0.05)
+    rescored = offline.track_table(shipped, table.replace(scores=128 * table.scores), video)
+    np.testing.assert_equal(vars(rescored), vars(plain))
+    # Not quite the same, since jitter is not told from rounding to whole pixels.
+    large = offline.track_table(shipped, table.replace(boxes=4 * table.boxes), video._replace(width=3840, height=2160))
+    assert score(large.replace(boxes=large.boxes / 4), plain.replace(classes=plain.classes + 1))["HOTA"] > 90
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from tracking.association.assignment import assign
 from tracking.geometry.boxes import apply_offsets, offsets_between, paired_iou, to_corners, to_points, usable
 from tracking.geometry.neighbours import overlapping, overlapping_by_frame
 from tracking.geometry.surroundings import surroundings
+from tracking.geometry.swarms import without_swarms
 from tracking.table import BoxTable
 
 
@@ -64,3 +65,13 @@ def test_only_a_box_in_front_hides():
     assert found.hidden == pytest.approx([0.5, 0])
     assert found.covered == pytest.approx([0.5, 1 / 3])
     assert found.overlap == pytest.approx([0.25, 0.25])
+
+
+def test_swarms_and_twins_leave_their_best_box():
+    def row(frame, left, score, label=0):
+        return frame, [left, 0, left + 100, 100], score, label
+
+    swarm = [row(0, 0, 0.7), row(0, 10, 0.9), row(0, 20, 0.8), row(0, 11, 0.5, label=1)]
+    neighbours, twins, labels = ([row(k, 0, 0.9), row(k, x, s)] for k, x, s in [(1, 12, 0.8), (2, 3, 0.8), (3, 3, 0.9)])
+    frames, boxes, scores, classes = zip(*swarm, *neighbours, *twins, *labels, strict=True)
+    assert without_swarms(BoxTable.of(frames, boxes, scores, classes=classes)).sources.tolist() == [1, 3, 4, 5, 6, 8, 9]

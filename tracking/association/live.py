@@ -5,7 +5,7 @@ import numpy as np
 from tracking.association import core
 from tracking.association.chances import chance_of, judge, lost_inputs
 from tracking.association.fitted import log_odds
-from tracking.association.motion import write_box, write_corrected
+from tracking.association.motion import SETTLED_HITS, write_box, write_corrected
 from tracking.compiled import borrowed, compiled
 from tracking.geometry.boxes import is_usable
 from tracking.limits import MAX_CLASS
@@ -105,7 +105,8 @@ def lately_lost(tracks: np.ndarray, scenes: np.ndarray) -> tuple[np.ndarray, np.
     scene, chosen, boxes, count = scenes[0], np.empty(len(tracks), np.int64), np.empty((len(tracks), 4)), 0
     for t in range(len(tracks)):
         track = tracks[t]
-        if track.row < 0 and track.identity > 0 and track.unseen <= scene.coast:
+        proven = track.hits >= SETTLED_HITS or track.misses == 0  # or else the detector has not run since
+        if track.row < 0 and track.identity > 0 and proven and track.unseen <= scene.coast:
             chosen[count] = t
             write_box(track.expected, boxes, count)
             count += 1

@@ -7,7 +7,8 @@ from tracking.geometry.boxes import iou
 from tracking.table import BoxTable
 
 SWARM_IOU = 0.72  # just above what the laxest usual suppression leaves
-FEWEST_COPIES = 2  # one alone may well be a second object
+FEWEST_COPIES = 2  # one alone may well be a second object,
+TWIN_IOU = 0.85  # unless it is weaker and as close as this, as when two classes were merged after suppression
 
 
 def without_swarms(detections: BoxTable) -> BoxTable:
@@ -34,8 +35,8 @@ def _survivors(frames: np.ndarray, boxes: np.ndarray, scores: np.ndarray, classe
                 if alike and scores[other] <= scores[best] and iou(boxes, best, boxes, other) > SWARM_IOU:
                     copies[count] = other
                     count += 1
-            if count >= FEWEST_COPIES:
-                for other in copies[:count]:
-                    kept[other] = False
+            for other in copies[:count]:
+                twin = scores[other] < scores[best] and iou(boxes, best, boxes, other) > TWIN_IOU
+                kept[other] = count < FEWEST_COPIES and not twin
         start = stop
     return kept
