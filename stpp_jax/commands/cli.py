@@ -77,10 +77,13 @@ def define_frames() -> flags.FlagHolder[bool]:
     return flags.DEFINE_bool("frames", True, text, module_name=sys.argv[0])
 
 
-def define_inputs() -> Callable[[], "list[Source]"]:
-    """The flags that say what to work on: sequence folders, or one file of detections."""
+def define_inputs(data_dir: bool = True) -> Callable[[], "list[Source]"]:
+    """The flags that say what to work on: sequence folders, or files of detections.
+
+    Without `data_dir` that flag is left to the caller, and there are no sources unless --detections is given.
+    """
     define = functools.partial(flags.DEFINE_string, default=None, module_name=sys.argv[0])
-    data_dir = define("data_dir", help="A MOTChallenge sequence, or a folder of them.")
+    folder = define("data_dir", help="A MOTChallenge sequence, or a folder of them.") if data_dir else None
     detections = define("detections", help="In its place: MOT text, COCO result JSON, or a folder of YOLO labels.")
     video = define("video", help="The video file, or the folder of numbered images, that --detections came from.")
     size = define("image_size", help="WIDTHxHEIGHT in pixels, where neither seqinfo.ini nor the video gives it.")
@@ -94,7 +97,7 @@ def define_inputs() -> Callable[[], "list[Source]"]:
         from tracking.io.hints import Hints
         from tracking.io.sources import file_source, folder_sources
 
-        if bool(data_dir.value) == bool(detections.value):
+        if folder is not None and bool(folder.value) == bool(detections.value):
             raise InputError("give either --data_dir or --detections")
         if video.value and not detections.value:
             raise InputError("--video goes with --detections: a sequence's video belongs in its folder")
@@ -102,8 +105,10 @@ def define_inputs() -> Callable[[], "list[Source]"]:
         hints = Hints(
             frames.value, fps.value, _numbers(size.name, sides), _numbers(classes.name, classes.value), every.value
         )
-        if data_dir.value:
-            return folder_sources(Path(data_dir.value).expanduser(), hints)
+        if folder is not None and folder.value:
+            return folder_sources(Path(folder.value).expanduser(), hints)
+        if not detections.value:
+            return []
         footage = Path(video.value).expanduser() if video.value else None
         return [file_source(Path(str(detections.value)).expanduser(), footage, hints)]
 

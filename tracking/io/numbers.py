@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ MAX_LINE_LENGTH = 1000
 class Numbers(NamedTuple):
     """(N, C) values from a file, and the (N,) line, counted from 1, that each row stood on."""
 
-    path: Path
+    path: Path | zipfile.Path
     values: np.ndarray
     lines: np.ndarray
     titles: tuple[str, ...] = ()  # the lines above the first row
@@ -30,14 +31,14 @@ class Numbers(NamedTuple):
             raise InputError(f"{self.path}, line {self.lines[faulty].min()}: {cause}")
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path | zipfile.Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
 
 
-def read_numbers(path: Path, fewest: int, most: int, needed: int | None = None) -> Numbers:
+def read_numbers(path: Path | zipfile.Path, fewest: int, most: int, needed: int | None = None) -> Numbers:
     """Reads rows of at least `fewest` columns, and keeps the first `most`. Blank rows and titles are skipped.
 
     Columns after the first `needed` are left out unless they are numbers in every row.

@@ -30,6 +30,7 @@ class Sequence(NamedTuple):
     detections: BoxTable
     first_frame: int = 1
     frames: Frames | None = None
+    names: dict[int, str] = {}  # of the classes  # noqa: RUF012 - never changed in place
 
 
 def find_sequences(folder: Path, holding: str = DETECTIONS) -> list[Path]:

@@ -30,6 +30,7 @@ class Source(NamedTuple):
     read: Callable[[], Sequence]
     folder: Path  # where its maps/ and gt/ would be
     inputs: tuple[Path, ...]  # no output may be one of these files, or lie in one of these folders
+    footage: Path | None = None  # the video or the images that the user has named
 
 
 def folder_sources(data_dir: Path, hints: Hints) -> list[Source]:
@@ -63,4 +64,4 @@ def file_source(path: Path, footage: Path | None, hints: Hints) -> Source:
             rows = mot.read_detections(path, MAX_FRAMES)
         return as_asked(Sequence(name, video_behind(rows[0], str(path), footage, hints), *rows), footage, hints)
 
-    return Source(name, read, path.parent, (path, footage) if footage else (path,))
+    return Source(name, read, path.parent, (path, footage) if footage else (path,), footage)
