@@ -6,7 +6,8 @@ import cv2
 import pytest
 
 from stpp_jax import runtime
-from tracking.io import drawing, mot
+from tracking.io import drawing
+from tracking.io.results import write_boxes
 from tracking.io.sequences import write_sequence
 from tracking.simulation.street import street_scene
 
@@ -45,7 +46,7 @@ def write_scene(pictures_of):
     def write(folder, seed=0, length=60, frames=False):
         sequence, truth = street_scene(seed, length)
         write_sequence(folder, sequence._replace(name=folder.name))
-        mot.write_boxes(folder / "gt/gt.txt", truth)
+        write_boxes(folder / "gt/gt.txt", truth)
         for number, picture in enumerate(pictures_of(sequence.video, truth) if frames else (), 1):
             (folder / "img1").mkdir(exist_ok=True)
             cv2.imwrite(str(folder / f"img1/{number:06d}.jpg"), picture)

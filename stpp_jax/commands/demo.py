@@ -7,7 +7,7 @@ import numpy as np
 
 from stpp_jax.checkpoints.model import Model
 from stpp_jax.offline import track_table
-from tracking.io import mot
+from tracking.io.results import write_boxes
 from tracking.io.sequences import GROUND_TRUTH, Sequence, write_sequence
 from tracking.io.videos import write_video
 from tracking.metrics.benchmark import figures, tally
@@ -22,12 +22,12 @@ def run_demo(model: Model, output_dir: Path, seed: int, length: int) -> None:
     print(f"A synthetic street of {length} frames with {len(sequence.detections)} detections, some of them false.")
     print("Its scores show that the pipeline runs, and say nothing about real video.\n")
     write_sequence(output_dir / sequence.name, sequence)
-    mot.write_boxes(output_dir / sequence.name / GROUND_TRUTH, truth)
+    write_boxes(output_dir / sequence.name / GROUND_TRUTH, truth)
     models = {"without the filter": model.using(filter=False), "with the filter": model}
     results = {label: track_table(each, sequence.detections, sequence.video) for label, each in models.items()}
     print(format_table({label: figures([tally(tracks, truth)]) for label, tracks in results.items()}, decimals=1))
     tracks = results["with the filter"]
-    mot.write_boxes(output_dir / f"{sequence.name}.txt", tracks)
+    write_boxes(output_dir / f"{sequence.name}.txt", tracks)
 
     video, path = sequence.video, output_dir / "demo.mp4"
     write_video(path, _pictures(model, sequence, truth, tracks), (2 * video.width, video.height), video.fps)

@@ -17,10 +17,10 @@ from stpp_jax.tracker import track_online
 from tracking.errors import InputError, describe
 from tracking.geometry.ground import feet
 from tracking.geometry.positions import ground_positions, on_the_ground
-from tracking.io import mot
 from tracking.io.atomic import replacing
 from tracking.io.calibration import check_calibration, find_calibration, read_calibration
 from tracking.io.footage import VIDEO_SUFFIXES, Pictures
+from tracking.io.results import write_boxes, write_csv
 from tracking.io.sequences import DETECTIONS, GROUND_TRUTH, IMAGES, INFO, Sequence, write_sequence
 from tracking.io.sources import Source
 from tracking.linking.tracklets import with_given_classes
@@ -72,9 +72,9 @@ def _track_source(model: Model, source: Source, output_dir: Path, job: TrackJob)
     if ground := video.ground:
         tracks = tracks[on_the_ground(tracks, ground)]
         positions = ground.positions(feet(tracks.boxes)) if job.online else ground_positions(tracks, ground, video.fps)
-    mot.write_boxes(output_dir / f"{source.name}.txt", tracks, first_frame, positions)
+    write_boxes(output_dir / f"{source.name}.txt", tracks, first_frame, positions)
     if job.csv:
-        mot.write_csv(output_dir / f"{source.name}.csv", tracks, first_frame, video.fps, positions)
+        write_csv(output_dir / f"{source.name}.csv", tracks, first_frame, video.fps, positions)
     if job.annotate:
         from stpp_jax.commands.films import film
 

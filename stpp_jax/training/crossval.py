@@ -15,7 +15,7 @@ from stpp_jax.training.labels import label_detections
 from stpp_jax.training.run import train
 from stpp_jax.training.validation import precision_of, verdicts_of
 from tracking.errors import InputError
-from tracking.io import mot
+from tracking.io.results import write_boxes
 from tracking.metrics.benchmark import tally
 from tracking.metrics.evaluation import OVERALL, Table, detector_groups, summarise
 from tracking.table import BoxTable
@@ -81,7 +81,7 @@ def score(trials: list[tuple[Model, Example]], results: Path) -> Table:
         windows = [example.detections[:0].replace(ratings=unrated, causal_ratings=unrated)]
         pictures = example.frames and example.frames.read
         tracks = track_table(model, example.detections, example.video, pictures, on_rated=windows.append)
-        mot.write_boxes(results / f"{example.name}.txt", tracks)
+        write_boxes(results / f"{example.name}.txt", tracks)
         rated = BoxTable.concatenate(windows)
         labels = label_detections(example.detections, example.truth, model.settings.training.noisy_rule)
         labels = jax.tree.map(lambda column: column[rated.sources], labels)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from tracking.geometry.ground import Ground, feet
-from tracking.io import mot
+from tracking.io.results import write_boxes
 from tracking.simulation.street import HORIZON, PERSON_HEIGHT, street_scene
 
 METRES = 1.7 / PERSON_HEIGHT
@@ -33,7 +33,7 @@ def test_every_third_frame_of_a_bare_file_with_all_the_outputs(stpp, tmp_path):
 
 def test_tracking_and_scoring_on_the_ground(stpp, tmp_path, write_scene):
     folder, truth = write_scene(tmp_path / "street"), street_scene(0, 60)[1]
-    mot.write_boxes(folder / "gt/gt.txt", truth, positions=Ground(STREET).positions(feet(truth.boxes)))
+    write_boxes(folder / "gt/gt.txt", truth, positions=Ground(STREET).positions(feet(truth.boxes)))
     track = "track", f"--data_dir={folder}", f"--output_dir={tmp_path}", "--world"
     assert "maps has none" in stpp(*track).stderr
     (folder / "maps").mkdir()
@@ -42,7 +42,7 @@ def test_tracking_and_scoring_on_the_ground(stpp, tmp_path, write_scene):
     assert (np.loadtxt(tmp_path / "street.txt", delimiter=",")[:, 8] > 0).all()
     evaluate = "evaluate", f"--data_dir={folder}", f"--results_dir={tmp_path}", "--world", "--json"
     assert json.loads(stpp(*evaluate).stdout)["ALL"]["MOTA"] > 70
-    mot.write_boxes(tmp_path / "street.txt", truth)
+    write_boxes(tmp_path / "street.txt", truth)
     assert "no world positions" in stpp(*evaluate).stderr
 
 

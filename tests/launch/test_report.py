@@ -5,7 +5,7 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
 
-from tracking.io import mot
+from tracking.io.results import write_boxes
 from tracking.simulation.street import street_scene
 from tracking.table import BoxTable
 
@@ -28,8 +28,8 @@ def page(stpp, tmp_path_factory, write_scene):
         [truth.replace(ids=truth.ids + 100 * (truth.ids == person) * (truth.frames >= 30)), ghost]
     )
     for name in (NAME, "plain"):
-        mot.write_boxes(root / f"flawed/{name}.txt", flawed)
-        mot.write_boxes(root / f"perfect/{name}.txt", truth)
+        write_boxes(root / f"flawed/{name}.txt", flawed)
+        write_boxes(root / f"perfect/{name}.txt", truth)
     folders = {"data": "data", "results": "flawed", "compare": "perfect", "output": "out"}
     result = stpp("report", *(f"--{flag}_dir={root / folder}" for flag, folder in folders.items()))
     assert result.returncode == 0, result.stderr

@@ -4,6 +4,7 @@ import pytest
 from tracking.errors import InputError
 from tracking.io import mot
 from tracking.io.atomic import replacing
+from tracking.io.results import write_boxes
 from tracking.io.sequences import find_sequences, read_sequence, read_video_info
 
 CLEAN = "1,-1,10.5,20,30,60,0.9,-1,-1,-1\n1,-1,50,20,30,60,0.5,-1,-1,-1\n3,-1,12,21,30,60,0.8,-1,-1,-1\n"
@@ -54,7 +55,7 @@ def test_an_empty_file_has_no_boxes(tmp_path, text):
 
 
 def test_frames_from_zero_are_written_back_from_zero(tmp_path):
-    mot.write_boxes(tmp_path / "out.txt", *read(tmp_path, "0,-1,1,2,3,4\n"))
+    write_boxes(tmp_path / "out.txt", *read(tmp_path, "0,-1,1,2,3,4\n"))
     assert (tmp_path / "out.txt").read_text() == "0,-1,1.00,2.00,3.00,4.00,1.0000,-1,-1,-1\n"
 
 

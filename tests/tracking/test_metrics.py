@@ -7,6 +7,7 @@ import trackeval
 
 from tracking.errors import InputError
 from tracking.io import mot
+from tracking.io.results import write_boxes
 from tracking.metrics.benchmark import figures, tally
 from tracking.metrics.evaluation import evaluate
 from tracking.metrics.mismatches import mismatched
@@ -49,7 +50,7 @@ def test_figures_are_those_of_trackevals_own_pipeline(tmp_path, write_scene, ben
     tracks = truth.replace(
         boxes=truth.boxes + rng.normal(0, 5, truth.boxes.shape), ids=truth.ids + 100 * (truth.frames // 25)
     )
-    mot.write_boxes(tmp_path / "ours/S-01-X.txt", tracks[(rng.random(len(tracks)) < 0.9) & (tracks.frames != 30)])
+    write_boxes(tmp_path / "ours/S-01-X.txt", tracks[(rng.random(len(tracks)) < 0.9) & (tracks.frames != 30)])
 
     folders = {
         "GT_FOLDER": str(folder.parent),

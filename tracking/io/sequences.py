@@ -13,6 +13,7 @@ from tracking.io.atomic import write_text
 from tracking.io.footage import IMAGE_SUFFIXES, VIDEO_SUFFIXES, Frames, files_of
 from tracking.io.hints import Hints, video_behind
 from tracking.io.numbers import read_text
+from tracking.io.results import write_detections
 from tracking.limits import MAX_FPS, MAX_FRAMES, MAX_IMAGE_SIDE, MIN_FPS
 from tracking.table import BoxTable, Video
 
@@ -129,7 +130,7 @@ def read_video_info(folder: Path) -> Video | None:
 
 def write_sequence(folder: Path, sequence: Sequence) -> None:
     video = sequence.video
-    mot.write_detections(folder / DETECTIONS, sequence.detections, sequence.first_frame)
+    write_detections(folder / DETECTIONS, sequence.detections, sequence.first_frame)
     write_text(
         folder / INFO,
         f"[Sequence]\nname={' '.join(sequence.name.split())}\nimDir={IMAGES}\nframeRate={video.fps:.10g}\n"
