@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tracking.io import mot
 from tracking.io.sequences import GROUND_TRUTH, find_sequences, read_video_info
+from tracking.io.truth import read_ground_truth, read_tracks
 from tracking.metrics.benchmark import figures, tally
 from tracking.metrics.evaluation import format_table
 from tracking.metrics.matching import counted, match, on_distractor
@@ -37,10 +37,8 @@ def main():
     tallies = {}
     for folder in find_sequences(args.data_dir):
         length = read_video_info(folder).length
-        truth, first_frame = mot.read_ground_truth(folder / GROUND_TRUTH, length)
-        for name, tracks in mended(
-            mot.read_tracks(args.results_dir / f"{folder.name}.txt", first_frame, length), truth
-        ):
+        truth, first_frame = read_ground_truth(folder / GROUND_TRUTH, length)
+        for name, tracks in mended(read_tracks(args.results_dir / f"{folder.name}.txt", first_frame, length), truth):
             tallies.setdefault(name, []).append(tally(tracks, truth))
     print(format_table({name: figures(results) for name, results in tallies.items()}, decimals=1))
 

@@ -24,9 +24,9 @@ from stpp_jax.training.examples import Example
 from stpp_jax.vision.encoder import encode_boxes
 from tracking.geometry.ground import feet
 from tracking.geometry.positions import on_the_ground
-from tracking.io import mot
 from tracking.io.calibration import find_calibration, read_calibration
-from tracking.io.sequences import GROUND_TRUTH, find_sequences, read_sequence, read_truth
+from tracking.io.sequences import GROUND_TRUTH, find_sequences, read_sequence
+from tracking.io.truth import read_positions, read_truth
 from tracking.metrics.benchmark import figures, ground_tally, tally
 from tracking.metrics.evaluation import format_table
 from tracking.scores import calibrate, new_history
@@ -124,7 +124,7 @@ def measure(folder, models, groups, world):
         if not ground:
             return tally(tracks, truth)
         tracks = tracks[on_the_ground(tracks, ground)]
-        found, true = ground.positions(feet(tracks.boxes)), mot.read_positions(folder / GROUND_TRUTH)
+        found, true = ground.positions(feet(tracks.boxes)), read_positions(folder / GROUND_TRUTH)
         return ground_tally(tracks.replace(sources=np.arange(len(tracks))), truth, found, true)
 
     tallies = {name: score(tracks) for name, tracks in variants(model, sequence, encoded, groups)}

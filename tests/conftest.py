@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import cv2
 import pytest
@@ -11,6 +12,7 @@ from tracking.io.results import write_boxes
 from tracking.io.sequences import write_sequence
 from tracking.simulation.street import street_scene
 
+ROOT = Path(__file__).parents[1]
 os.environ["JAX_NUM_CPU_DEVICES"] = "1"  # the commands then add in the same order as this process
 runtime.cache_compiled_code()
 
@@ -57,10 +59,11 @@ def write_scene(pictures_of):
 
 @pytest.fixture(scope="session")
 def stpp():
-    """Starts the installed command. With `wait`, returns its exit status, output and errors."""
+    """Starts this checkout's command. With `wait`, returns its exit status, output and errors."""
 
     def run(*arguments, wait=True, **environment):
-        command = [sys.executable, "-c", "from stpp_launch.main import main; main()", *map(str, arguments)]
+        command = [sys.executable, "-c", "from launch.main import main; main()", *map(str, arguments)]
+        environment = {"PYTHONPATH": str(ROOT)} | environment
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "env": os.environ | environment}
         return subprocess.run(command, timeout=400, **pipes) if wait else subprocess.Popen(command, **pipes)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from stpp_jax.settings import Settings
-from tracking.io import mot
+from tracking.io.truth import read_tracks
 from tracking.io.videos import write_video
 from tracking.metrics.benchmark import figures, tally
 from tracking.simulation.street import street_scene
@@ -48,7 +48,7 @@ def test_the_commands_for_your_own_video_run(tmp_path, monkeypatch, stpp, pictur
         result = stpp(*line.split()[1:])
         assert result.returncode == 0, result.stderr
     for name in ("labels", "street"):
-        assert figures([tally(mot.read_tracks(Path(f"results/{name}.txt"), 1, 30), truth)])["MOTA"] > 60
+        assert figures([tally(read_tracks(Path(f"results/{name}.txt"), 1, 30), truth)])["MOTA"] > 60
     assert Path("report/index.html").exists() and "world_x" in Path("results/street.csv").read_text()
 
 

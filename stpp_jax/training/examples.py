@@ -11,7 +11,8 @@ from tracking.geometry.boxes import share_inside
 from tracking.geometry.surroundings import surroundings
 from tracking.io.footage import Frames
 from tracking.io.hints import Hints
-from tracking.io.sequences import GROUND_TRUTH, Sequence, find_sequences, read_sequence, read_truth
+from tracking.io.sequences import GROUND_TRUTH, Sequence, find_sequences, read_sequence
+from tracking.io.truth import read_truth
 from tracking.linking.paper_trackers import density_peak_tracker
 from tracking.metrics.matching import counted
 from tracking.metrics.mismatches import mismatched

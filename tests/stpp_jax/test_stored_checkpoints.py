@@ -16,7 +16,7 @@ from stpp_jax.settings import PARTS
 from stpp_jax.training.examples import read_examples
 from stpp_jax.training.run import train
 from tracking.features import likeness, marks, pairs, rivals, track_boxes
-from tracking.io import mot
+from tracking.io.truth import read_tracks
 from tracking.metrics.benchmark import figures, tally
 
 FORMAT_1 = Path(__file__).with_name("format-1")
@@ -63,7 +63,7 @@ def test_format_1_tracks_as_well_after_features_are_added(street, name, monkeypa
         monkeypatch.setitem(catalogue, "novelty", lambda _: pytest.fail("no network has asked for this"))
     pictures = street.frames.read if name == "frames" else None
     tracks = offline.track_table(store.load(FORMAT_1), street.detections, street.video, pictures)
-    stored = mot.read_tracks(FORMAT_1 / f"{name}.txt", 1, street.video.length)
+    stored = read_tracks(FORMAT_1 / f"{name}.txt", 1, street.video.length)
     now, then = (figures([tally(each, street.truth)])["HOTA"] for each in (tracks, stored))
     assert now > then - 1 > 50
 

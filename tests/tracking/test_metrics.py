@@ -6,8 +6,8 @@ import pytest
 import trackeval
 
 from tracking.errors import InputError
-from tracking.io import mot
 from tracking.io.results import write_boxes
+from tracking.io.truth import read_ground_truth
 from tracking.metrics.benchmark import figures, tally
 from tracking.metrics.evaluation import evaluate
 from tracking.metrics.mismatches import mismatched
@@ -46,7 +46,7 @@ def test_figures_are_those_of_trackevals_own_pipeline(tmp_path, write_scene, ben
     rows[:, 7] = np.array([1, 1, 6, 1, 7, 3, 1, 12])[rows[:, 1].astype(int) % 8]
     rows[:, 6] = (rows[:, 7] == 1) & (rng.random(len(rows)) < 0.95)
     np.savetxt(folder / "gt/gt.txt", rows, "%g", ",")
-    truth = mot.read_ground_truth(folder / "gt/gt.txt", 60)[0]
+    truth = read_ground_truth(folder / "gt/gt.txt", 60)[0]
     tracks = truth.replace(
         boxes=truth.boxes + rng.normal(0, 5, truth.boxes.shape), ids=truth.ids + 100 * (truth.frames // 25)
     )

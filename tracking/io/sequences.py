@@ -75,13 +75,6 @@ def as_asked(sequence: Sequence, footage: Path | None, hints: Hints) -> Sequence
     return sequence._replace(detections=detections, frames=frames)
 
 
-def read_truth(folder: Path, sequence: Sequence) -> BoxTable:
-    """The ground truth, on the detections' clock. Either file may start later than frame 0 and yet count from it."""
-    known = _info_file(folder) or sequence.frames
-    truth, first_frame = mot.read_ground_truth(folder / GROUND_TRUTH, sequence.video.length if known else MAX_FRAMES)
-    return truth.replace(frames=truth.frames + first_frame - sequence.first_frame)
-
-
 def find_footage(folder: Path) -> Path | None:
     """The sequence's folder of images, or else its one video file."""
     images = folder / _entries(folder).get("imdir", IMAGES).strip("\"'")

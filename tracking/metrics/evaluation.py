@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tracking.errors import InputError
-from tracking.io import mot
 from tracking.io.sequences import GROUND_TRUTH, find_sequences, name_of, read_video_info
+from tracking.io.truth import read_ground_truth, read_positions, read_tracks
 from tracking.limits import MAX_FRAMES
 from tracking.metrics.benchmark import Tally, figures, ground_tally, tally
 
@@ -20,12 +20,10 @@ def evaluate(data_dir: Path, results_dir: Path, benchmark: str = "MOT17", world:
     tallies = {}
     for folder, path in zip(folders, result_files(results_dir, list(map(name_of, folders))), strict=True):
         length = video.length if (video := read_video_info(folder)) else MAX_FRAMES
-        truth, first_frame = mot.read_ground_truth(folder / GROUND_TRUTH, length)
-        tracks = mot.read_tracks(path, first_frame, length)
+        truth, first_frame = read_ground_truth(folder / GROUND_TRUTH, length)
+        tracks = read_tracks(path, first_frame, length)
         if world:
-            tallies[name_of(folder)] = ground_tally(
-                tracks, truth, *map(mot.read_positions, (path, folder / GROUND_TRUTH))
-            )
+            tallies[name_of(folder)] = ground_tally(tracks, truth, *map(read_positions, (path, folder / GROUND_TRUTH)))
         else:
             tallies[name_of(folder)] = tally(tracks, truth, benchmark)
     return summarise(tallies)

@@ -5,7 +5,7 @@ import numpy as np
 from tracking.association.assignment import assign
 from tracking.geometry.boxes import paired_iou
 from tracking.geometry.neighbours import overlapping_by_frame
-from tracking.io.mot import PEDESTRIAN
+from tracking.io.truth import PEDESTRIAN
 from tracking.table import BoxTable
 
 MATCH_IOU = 0.5

@@ -9,8 +9,8 @@ from stpp_jax.checkpoints.model import Model
 from stpp_jax.commands.films import Noise, film, noise_chances, noise_maps
 from stpp_jax.point_process.ratings import NOISY
 from stpp_jax.training.labels import label_detections
-from tracking.io import mot
-from tracking.io.sequences import GROUND_TRUTH, Sequence, read_truth
+from tracking.io.sequences import GROUND_TRUTH, Sequence
+from tracking.io.truth import read_tracks, read_truth
 from tracking.metrics.benchmark import Tally, scored, tally
 from tracking.metrics.lanes import Lane, track_lanes, truth_lanes
 from tracking.scores import calibrate, new_history
@@ -38,7 +38,7 @@ def section_of(
 ) -> Section:
     """Writes the sequence's film, and works out the rest. `folder` may have its ground truth."""
     video, detections = sequence.video, sequence.detections
-    tracks = [mot.read_tracks(path, sequence.first_frame, video.length) for path in results]
+    tracks = [read_tracks(path, sequence.first_frame, video.length) for path in results]
     truth = read_truth(folder, sequence) if (folder / GROUND_TRUTH).is_file() else None
     chances = noise_chances(model, sequence)
     noise = Noise(detections[chances > 0.5], noise_maps(model, sequence)) if model.rates else None
