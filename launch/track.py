@@ -18,8 +18,10 @@ CALIBRATION = flags.DEFINE_string(
     "calibration", None, "For that: Tsai XML or a homography, in place of those in maps/."
 )
 CSV = flags.DEFINE_bool("csv", False, "Write <sequence>.csv too, with seconds, class and what was interpolated.")
+CVAT = flags.DEFINE_bool("cvat", False, "Write <sequence>.cvat.zip too, which CVAT imports as MOT 1.1.")
 ANNOTATE = flags.DEFINE_bool("annotate", False, "Write <sequence>.mp4 too, with the tracks drawn in.")
 ZIP = flags.DEFINE_bool("zip", False, "Pack the result files into submission.zip, as MOTChallenge takes them.")
+OVERWRITE = flags.DEFINE_bool("overwrite", False, "Replace a result even if it came from another clip of that name.")
 SHARD = flags.DEFINE_integer("shard", 0, "Which of the processes that share the sequences this is.", lower_bound=0)
 SHARDS = flags.DEFINE_integer("shard_count", 1, "How many of those there are.", lower_bound=1)
 OPTIONS = cli.define_settings("process", "vision", "cues", "association", "linking", without=STRUCTURE)
@@ -35,9 +37,12 @@ def main() -> None:
         class_agnostic=AGNOSTIC.value,
         world=WORLD.value,
         calibration=Path(CALIBRATION.value).expanduser() if CALIBRATION.value else None,
+        every=flags.FLAGS["every"].value or 1,
         csv=CSV.value,
+        cvat=CVAT.value,
         annotate=ANNOTATE.value,
         zip=ZIP.value,
+        overwrite=OVERWRITE.value,
         shard=SHARD.value,
         shard_count=SHARDS.value,
     )

@@ -15,9 +15,9 @@ from tracking.geometry.ground import Ground
 from tracking.io.calibration import read_calibration
 from tracking.io.footage import Frames, Pictures
 from tracking.limits import MAX_BOXES_PER_FRAME
+from tracking.spacing import Spacing
 from tracking.table import BoxTable, Video
 
-LONGEST_STEP = 1000.0  # seconds between two timestamps
 Footage = str | Path | Iterable[np.ndarray]
 
 
@@ -115,26 +115,17 @@ class ListedDetections:
         seconds = np.fromiter(timestamps, float)
         if len(seconds) != len(self.counts) or not np.isfinite(seconds).all():
             raise InputError(f"timestamps must be {len(self.counts):,} finite numbers, one for each frame")
-        steps = np.round(np.diff(seconds, prepend=seconds[:1]).clip(0, LONGEST_STEP) * fps).clip(min=1)
-        self.places = np.cumsum(steps, dtype=np.int64) - 1
-        self.table = self.table.replace(frames=self.places[self.table.frames])
+        spacing = Spacing.of(seconds, fps)
+        self.places, self.table = spacing.places, spacing.spread(self.table)
 
     @property
     def length(self) -> int:
         """Of the video, dropped frames included."""
-        return int(self.places.max(initial=-1)) + 1
+        return Spacing(self.places).length
 
     def pictures(self, frames: Footage | None, video: Video, model: Model) -> Pictures | None:
-        """A frame that was dropped has the picture of the one before."""
-        if not (read := picture_reader(frames, video._replace(length=len(self.places)), model)):
-            return None
-
-        def repeated(wanted: Iterable[int]) -> Iterator[np.ndarray]:
-            given, counts = np.unique(self.places.searchsorted(list(wanted), "right") - 1, return_counts=True)
-            for picture, count in zip(read(given), counts, strict=True):
-                yield from [picture] * count
-
-        return repeated
+        read = picture_reader(frames, video._replace(length=len(self.places)), model)
+        return read and Spacing(self.places).pictures(read)
 
     def _joined(self, embeddings: list[Any]) -> np.ndarray:
         if len(embeddings) != len(self.counts):

@@ -10,20 +10,13 @@ import numpy as np
 from stpp_jax import runtime, step
 from stpp_jax.checkpoints import trackers
 from stpp_jax.checkpoints.model import Model
-from stpp_jax.inputs import (
-    LONGEST_STEP,
-    can_see,
-    detection_array,
-    embedding_array,
-    ground_of,
-    is_supervision,
-    picture_array,
-)
+from stpp_jax.inputs import can_see, detection_array, embedding_array, ground_of, is_supervision, picture_array
 from tracking.association import live
 from tracking.association.state import reserve, tracks_of
 from tracking.errors import InputError
 from tracking.geometry.ground import Ground
 from tracking.io.footage import Pictures
+from tracking.spacing import LONGEST_STEP
 from tracking.table import BoxTable, State, Video, checked_video
 from tracking.threads import ahead
 from tracking.windows import frames_in, windows_of
@@ -168,16 +161,26 @@ class Tracker:
         vars(self).update(attributes)
 
 
-def track_online(model: Model, detections: BoxTable, video: Video, pictures: Pictures | None = None) -> BoxTable:
-    """What a `Tracker` reports in each frame, and what it has coasting. Long empty stretches are passed over."""
+def track_online(
+    model: Model,
+    detections: BoxTable,
+    video: Video,
+    pictures: Pictures | None = None,
+    seconds: np.ndarray | None = None,
+) -> BoxTable:
+    """What a `Tracker` reports in each frame, and what it has coasting. Long empty stretches are passed over.
+
+    `seconds` has each frame's time, where they are uneven.
+    """
     tracker = Tracker(video[:2], video.fps, filter=model.filter, checkpoint=model, calibration=video.ground)
     rows = np.column_stack([detections.boxes, detections.scores, detections.classes])
     frames = np.fromiter(frames_in(windows_of(detections, video)), np.int64)
     starts, stops = np.searchsorted(detections.frames, [frames, frames + 1]).tolist()
     decoded = ahead(iter(pictures(frames))) if pictures else itertools.repeat(None, len(frames))
+    times = [None] * len(frames) if seconds is None else seconds[frames].tolist()
     found = []
-    for start, stop, picture in zip(starts, stops, decoded, strict=True):
-        reported = tracker.update(rows[start:stop], picture)
+    for start, stop, picture, time in zip(starts, stops, decoded, times, strict=True):
+        reported = tracker.update(rows[start:stop], picture, timestamp=time)
         reported[:, 7] = detections.sources[start + reported[:, 7].astype(int)]
         found.append(np.concatenate([reported, tracker.coasting()]))
     rows = np.concatenate([np.empty((0, 8)), *found])

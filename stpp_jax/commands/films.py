@@ -58,7 +58,7 @@ def film(path: Path, sequence: Sequence, tracks: BoxTable, longest_side: int, no
                 bad = noise.detections.boxes[noise.detections.between(number, number + 1)]
                 drawing.draw_boxes(picture, scale * bad, drawing.RED, 1)
             here = tracks[tracks.between(number, number + 1)]
-            drawing.draw_tracks(picture, here.replace(boxes=scale * here.boxes))
+            drawing.draw_tracks(picture, here.replace(boxes=scale * here.boxes), sequence.names)
             drawing.draw_text(picture, str(number + sequence.first_frame), (8, 22))
             yield picture
 

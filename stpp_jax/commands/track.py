@@ -1,32 +1,36 @@
 """The commands that work through sequences and leave files."""
 
+import collections
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
-from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 from tqdm import tqdm
 
 from stpp_jax.checkpoints.model import Model
+from stpp_jax.commands.records import Record, fingerprint_of
 from stpp_jax.inputs import can_see
 from stpp_jax.offline import filter_table, track_table
 from stpp_jax.tracker import track_online
 from tracking.errors import InputError, describe
 from tracking.geometry.ground import feet
 from tracking.geometry.positions import ground_positions, on_the_ground
-from tracking.io.atomic import replacing
 from tracking.io.calibration import check_calibration, find_calibration, read_calibration
-from tracking.io.footage import VIDEO_SUFFIXES, Pictures
-from tracking.io.results import write_boxes, write_csv
+from tracking.io.cvat import write_archive
+from tracking.io.footage import VIDEO_SUFFIXES, Pictures, own_times
+from tracking.io.results import has_several_classes, write_boxes, write_csv
 from tracking.io.sequences import DETECTIONS, GROUND_TRUTH, IMAGES, INFO, Sequence, write_sequence
 from tracking.io.sources import Source
+from tracking.io.submission import SUBMISSION, write_submission
 from tracking.linking.tracklets import with_given_classes
+from tracking.shortfall import warn_of_shortfall
+from tracking.spacing import Spacing, usual_rate
+from tracking.table import BoxTable, checked_video
 from tracking.threads import in_parallel
 
-SUBMISSION = "submission.zip"
 FILM_SIDE = 1920
 
 
@@ -37,48 +41,105 @@ class TrackJob(NamedTuple):
     class_agnostic: bool = False
     world: bool = False
     calibration: Path | None = None  # in place of the one in each sequence's maps/
+    every: int = 1  # n, if the detections' frame k is the video's frame k n
     csv: bool = False
+    cvat: bool = False
     annotate: bool = False
     zip: bool = False
+    overwrite: bool = False
     shard: int = 0  # work on every `shard_count`-th sequence, from this one on
     shard_count: int = 1
 
+    def outputs(self, output_dir: Path, source: Source) -> list[Path]:
+        asked = {".txt": True, ".csv": self.csv, ".cvat.zip": self.cvat, ".mp4": self.annotate}
+        return [output_dir / f"{source.name}{suffix}" for suffix, wanted in asked.items() if wanted]
+
 
 def track_sources(model: Model, sources: list[Source], output_dir: Path, job: TrackJob) -> None:
-    """Writes <sequence>.txt for each source, and whatever else the job asks for."""
+    """Writes <sequence>.txt for each source, and whatever else the job asks for. A batch that broke off resumes."""
+    _check_job(job, sources, output_dir)
+    share = sources[job.shard :: job.shard_count]
+    records = {source.name: Record(output_dir, source, job.outputs(output_dir, source)) for source in share}
+
+    def work(source: Source) -> None:
+        record = records[source.name]
+        if not job.overwrite:
+            record.refuse_another_clip()
+        sequence = _calibrated(source, job.calibration) if job.world or job.calibration else source.read()
+        footage = sequence.frames.path if sequence.frames else source.footage
+        fingerprint = fingerprint_of(sequence, footage, _recipe(model, job, source))
+        if record.is_done(fingerprint):
+            warnings.warn(f"{source.name}: skipped, since an unfinished run has already tracked it", stacklevel=1)
+            return
+        seconds = own_times(footage, sequence.video, job.every) if footage else None
+        tracks = _tracks_of(model, sequence, seconds, job)
+        warn_of_shortfall(source.name, sequence.detections, tracks, model.settings.association.start_score)
+        record.begin()
+        _write_outputs(output_dir, source.name, sequence, tracks, seconds, job)
+        record.mark_done(fingerprint)
+
+    work_through(share, work)
+    if job.zip:
+        write_submission(output_dir, list(records))
+    for record in records.values():
+        record.close()
+
+
+def _check_job(job: TrackJob, sources: list[Source], output_dir: Path) -> None:
     if job.shard >= job.shard_count:
         raise InputError(f"shard must be below shard_count, which is {job.shard_count}")
     if job.zip and job.shard_count > 1:
         raise InputError("--zip needs all the sequences, so it cannot go with --shard_count")
-    suffixes = [".txt"] + [".csv"] * job.csv + [".mp4"] * job.annotate
-    outputs = [output_dir / f"{source.name}{suffix}" for source in sources for suffix in suffixes]
-    protect(sources, outputs, job.calibration)
-
-    work_through(sources[job.shard :: job.shard_count], lambda source: _track_source(model, source, output_dir, job))
-    if job.zip:
-        with replacing(output_dir / SUBMISSION) as scratch, ZipFile(scratch, "w", ZIP_DEFLATED) as archive:
-            for source in sources:
-                archive.write(output_dir / f"{source.name}.txt", f"{source.name}.txt")
+    if job.cvat and job.every > 1:
+        raise InputError("--cvat needs detections on the video's own frame numbers, so it cannot go with --every")
+    outputs = [path for source in sources for path in job.outputs(output_dir, source)]
+    protect(sources, outputs + [output_dir / SUBMISSION] * job.zip, job.calibration)
 
 
-def _track_source(model: Model, source: Source, output_dir: Path, job: TrackJob) -> None:
-    sequence = _calibrated(source, job.calibration) if job.world or job.calibration else source.read()
-    video, first_frame, positions = sequence.video, sequence.first_frame, None
-    track = track_online if job.online else track_table
-    detections = sequence.detections
+def _recipe(model: Model, job: TrackJob, source: Source) -> str:
+    """All that shapes a clip's outputs, besides its detections and its footage."""
+    calibrated = job.world or job.calibration
+    calibration = (job.calibration or find_calibration(source.folder)).read_bytes() if calibrated else None
+    asked = job._replace(zip=False, overwrite=False, shard=0, shard_count=1)
+    return repr((model.digest, model.filter, model.settings.flat(), asked, calibration))
+
+
+def _tracks_of(model: Model, sequence: Sequence, seconds: np.ndarray | None, job: TrackJob) -> BoxTable:
+    """`seconds` has each frame's time, where they are uneven."""
+    detections, video, pictures = sequence.detections, sequence.video, _pictures_of(sequence, model)
     detections = detections.replace(classes=0 * detections.classes) if job.class_agnostic else detections
-    tracks = track(model, detections, video, _pictures_of(sequence, model))
+    if job.online:
+        tracks = track_online(model, detections, video, pictures, seconds)
+    elif seconds is None or len(seconds) < 2:
+        tracks = track_table(model, detections, video, pictures)
+    else:
+        fps = usual_rate(seconds)
+        spacing = Spacing.of(seconds, fps)
+        steady = checked_video(video[:2], fps, spacing.length)._replace(ground=video.ground)
+        pictures = pictures and spacing.pictures(pictures)
+        tracks = spacing.gathered(track_table(model, spacing.spread(detections), steady, pictures))
     tracks = with_given_classes(tracks, sequence.detections) if job.class_agnostic else tracks
+    return tracks[on_the_ground(tracks, video.ground)] if video.ground else tracks
+
+
+def _write_outputs(
+    output_dir: Path, name: str, sequence: Sequence, tracks: BoxTable, seconds: np.ndarray | None, job: TrackJob
+) -> None:
+    video, first_frame, positions = sequence.video, sequence.first_frame, None
     if ground := video.ground:
-        tracks = tracks[on_the_ground(tracks, ground)]
         positions = ground.positions(feet(tracks.boxes)) if job.online else ground_positions(tracks, ground, video.fps)
-    write_boxes(output_dir / f"{source.name}.txt", tracks, first_frame, positions)
+    write_boxes(output_dir / f"{name}.txt", tracks, first_frame, positions, has_several_classes(sequence.detections))
     if job.csv:
-        write_csv(output_dir / f"{source.name}.csv", tracks, first_frame, video.fps, positions)
+        skipped = (job.every - 1) / job.every  # of a step, before the first frame that the detector saw
+        times = (tracks.frames + skipped) / video.fps if seconds is None else seconds[tracks.frames]
+        write_csv(output_dir / f"{name}.csv", tracks, first_frame, times, positions, sequence.names)
+    if job.cvat:
+        if labels := write_archive(path := output_dir / f"{name}.cvat.zip", tracks, sequence.names):
+            tqdm.write(f"{path}: the CVAT task needs the labels {', '.join(labels)}")
     if job.annotate:
         from stpp_jax.commands.films import film
 
-        film(output_dir / f"{source.name}.mp4", sequence, tracks, FILM_SIDE)
+        film(output_dir / f"{name}.mp4", sequence, tracks, FILM_SIDE)
 
 
 def filter_sources(model: Model, sources: list[Source], output_dir: Path) -> None:
@@ -94,6 +155,7 @@ def filter_sources(model: Model, sources: list[Source], output_dir: Path) -> Non
     def work(source: Source) -> None:
         sequence = source.read()
         cleaned = filter_table(model, sequence.detections, sequence.video, _pictures_of(sequence, model))
+        warn_of_shortfall(source.name, sequence.detections, cleaned, model.settings.association.start_score)
         write_sequence(output_dir / source.name, sequence._replace(detections=cleaned))
 
     work_through(sources, work)
@@ -123,7 +185,9 @@ def _pictures_of(sequence: Sequence, model: Model) -> Pictures | None:
 
 
 def protect(sources: list[Source], outputs: list[Path], *others: Path | None) -> None:
-    """Refuses outputs that would replace an input, or be taken for one."""
+    """Refuses outputs that would replace an input, or be taken for one, or for each other."""
+    if shared := [path for path, count in collections.Counter(outputs).items() if count > 1]:
+        raise InputError(f"two clips of the same name would both be written to {shared[0]}: rename one")
     inputs = {path.resolve() for path in (*others, *(path for source in sources for path in source.inputs)) if path}
     if clashes := [path for path in outputs if {path.resolve(), path.resolve().parent} & inputs]:
         raise InputError(f"the output {clashes[0]} would overwrite the input: choose another output folder")

@@ -48,11 +48,13 @@ def draw_boxes(image: np.ndarray, boxes: np.ndarray, colour: Colour, thickness: 
         cv2.rectangle(image, (x1, y1), (x2, y2), colour, thickness)
 
 
-def draw_tracks(image: np.ndarray, tracks: BoxTable) -> None:
-    """A box that was filled in is thinner."""
-    for box, identity, source in zip(tracks.boxes, tracks.ids.tolist(), tracks.sources, strict=True):
+def draw_tracks(image: np.ndarray, tracks: BoxTable, names: dict[int, str] | None = None) -> None:
+    """Each has its identity, after its class's name if that is known. A box that was filled in is thinner."""
+    columns = tracks.boxes, tracks.ids.tolist(), tracks.classes.tolist(), tracks.sources
+    for box, identity, kind, source in zip(*columns, strict=True):
+        label = f"{names[kind]} {identity}" if names and kind in names else str(identity)
         draw_boxes(image, box[None], colour_of(identity), 1 if source < 0 else 2)
-        draw_text(image, str(identity), (round(box[0]), round(box[1]) - 6), colour_of(identity))
+        draw_text(image, label, (round(box[0]), round(box[1]) - 6), colour_of(identity))
 
 
 def draw_intensity(image: np.ndarray, chance: np.ndarray) -> None:

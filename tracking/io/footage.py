@@ -1,10 +1,10 @@
 """A video's frames on disk: a folder of numbered images, or a video file. Decoders load only once they are opened."""
 
-import contextlib
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,10 @@ from tracking.errors import InputError
 from tracking.table import Video
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
-VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv")
+VIDEO_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".flv"),
+    *(".mpg", ".mpeg", ".ts", ".mts", ".m2ts"),
+)
 
 Pictures = Callable[[Iterable[int]], Iterable[np.ndarray]]  # reads some frames, in rising order
 
@@ -43,6 +46,18 @@ def describe_footage(path: Path) -> Video:
     source = _open(path)
     picture = _decoded(source, 0)
     return Video(picture.shape[1], picture.shape[0], source.fps, source.length)
+
+
+def own_times(path: Path, video: Video, every: int = 1) -> np.ndarray | None:
+    """(length,) seconds into the file, of the frames of `video`, if its rate varies and no other has been given."""
+    if path.is_dir():
+        return None
+    from tracking.io.decoding import index_of
+
+    length, fps, seconds = index_of(path)
+    if seconds is None or length // every != video.length or not math.isclose(fps / every, video.fps):
+        return None
+    return seconds[every - 1 :: every]
 
 
 def files_of(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
@@ -111,24 +126,12 @@ class _VideoFile:
     def __init__(self, path: Path) -> None:
         import av
 
+        from tracking.io.decoding import decode, index_of
+
         self.path = path
-        try:
-            with av.open(self.path.resolve()) as container:
-                stream = container.streams.video[0]
-                # A header's count of frames is a guess, and a trimmed file has packets that are never shown.
-                self.length = sum(packet.size > 0 and not packet.is_discard for packet in container.demux(stream))
-                self.fps = float(stream.average_rate or stream.guessed_rate or 0)
-        except (av.FFmpegError, IndexError):
-            raise InputError(f"{path} is damaged, or is not a video") from None
+        self.length, self.fps, _ = index_of(path)
         self.converter = av.video.reformatter.VideoReformatter()
-        self.frames = enumerate(self._decode())
-
-    def _decode(self) -> Iterator[Any]:
-        import av
-
-        with av.open(self.path.resolve()) as container, contextlib.suppress(av.FFmpegError):
-            container.streams.video[0].thread_type = "AUTO"
-            yield from container.decode(video=0)
+        self.frames = enumerate(decode(path))
 
     def mismatch(self, length: int) -> str:
         return f"{self.path} has {self.length:,} frames, but the detections are for {length:,}"

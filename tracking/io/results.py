@@ -9,12 +9,27 @@ from tracking.io.atomic import replacing
 from tracking.table import BoxTable
 
 ROWS_PER_WRITE = 50_000
+FORMULA_SIGNS = ("=", "+", "-", "@")  # a spreadsheet runs a cell that starts with one
 
 
-def write_boxes(path: Path, table: BoxTable, first_frame: int = 1, positions: np.ndarray | None = None) -> None:
-    """Writes tracks in the ten-column form, and in columns 8 and 9 their (N, 2) positions in metres."""
-    ending, columns = ("-1,-1,-1", []) if positions is None else ("%.4f,%.4f,0", list(positions.T))
-    _write_ten(path, table, first_frame, ending, columns)
+def write_boxes(
+    path: Path, table: BoxTable, first_frame: int = 1, positions: np.ndarray | None = None, with_classes: bool = False
+) -> None:
+    """Writes tracks in the ten-column form.
+
+    Columns 8 and 9 have their (N, 2) positions in metres. Without those, column 8 has the classes, if there are several
+    or they are asked for.
+    """
+    if positions is not None:
+        _write_ten(path, table, first_frame, "%.4f,%.4f,0", list(positions.T))
+    elif with_classes or has_several_classes(table):
+        _write_ten(path, table, first_frame, "%d,-1,-1", [table.classes])
+    else:
+        _write_ten(path, table, first_frame, "-1,-1,-1", [])
+
+
+def has_several_classes(table: BoxTable) -> bool:
+    return bool((table.classes != table.classes[:1]).any())
 
 
 def write_detections(path: Path, table: BoxTable, first_frame: int) -> None:
@@ -27,13 +42,20 @@ def _write_ten(path: Path, table: BoxTable, first_frame: int, ending: str, last:
     _write_rows(path, "", f"%d,%d,%.2f,%.2f,%.2f,%.2f,%.4f,{ending}", columns)
 
 
-def write_csv(path: Path, table: BoxTable, first_frame: int, fps: float, positions: np.ndarray | None = None) -> None:
-    """Tracks for a spreadsheet. A box is interpolated if it stands for no detection."""
+def write_csv(
+    path: Path,
+    table: BoxTable,
+    first_frame: int,
+    seconds: np.ndarray,
+    positions: np.ndarray | None = None,
+    names: dict[int, str] | None = None,
+) -> None:
+    """Tracks for a spreadsheet, with the (N,) time of each row. A box is interpolated if it stands for no detection."""
     header = "frame,seconds,id,class,left,top,width,height,score,interpolated"
     form = "%d,%.4f,%d,%d,%.2f,%.2f,%.2f,%.2f,%.4f,%d"
     columns = [
         table.frames + first_frame,
-        table.frames / fps,
+        seconds,
         table.ids,
         table.classes,
         *_sides(table),
@@ -42,7 +64,18 @@ def write_csv(path: Path, table: BoxTable, first_frame: int, fps: float, positio
     ]
     if positions is not None:
         header, form, columns = f"{header},world_x,world_y", f"{form},%.4f,%.4f", [*columns, *positions.T]
+    if names:
+        cells = {number: _text_cell(name) for number, name in names.items()}
+        column = np.array([cells.get(number, "") for number in table.classes.tolist()], object)
+        header, form, columns = f"{header},name", f"{form},%s", [*columns, column]
     _write_rows(path, f"{header}\n", form, columns)
+
+
+def _text_cell(text: str) -> str:
+    """On one line, never a formula, and quoted if it holds a separator."""
+    text = " ".join(text.split())
+    text = f"'{text}" if text.startswith(FORMULA_SIGNS) else text
+    return '"' + text.replace('"', '""') + '"' if set(text) & set(',;"') else text
 
 
 def _sides(table: BoxTable) -> Iterable[np.ndarray]:
