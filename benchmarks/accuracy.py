@@ -10,8 +10,9 @@ from stpp_jax import runtime
 from stpp_jax.checkpoints import store
 from stpp_jax.offline import filter_table, track_table
 from stpp_jax.tracker import track_online
-from tracking.io.sequences import GROUND_TRUTH, find_sequences, read_sequence
-from tracking.io.truth import read_ground_truth
+from tracking.io.annotations import in_sequence
+from tracking.io.sequences import find_sequences, read_sequence
+from tracking.io.truth import read_labels
 from tracking.linking.tracklets import Tracklets
 from tracking.metrics.benchmark import tally
 from tracking.metrics.evaluation import format_table, summarise
@@ -89,7 +90,7 @@ def measure(root, models, row):
 
     def score(folder):
         name, video, detections, *_ = read_sequence(folder)
-        truth = read_ground_truth(folder / GROUND_TRUTH, video.length)[0]
+        truth = read_labels(in_sequence(folder)).boxes
         video = video._replace(fps=video.fps / stride, length=-(-video.length // stride))
         return name, tally(tracker(unseen_by(models, name), thinned(detections), video), thinned(truth))
 

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from tracking.io.sequences import GROUND_TRUTH, find_sequences, read_video_info
-from tracking.io.truth import read_ground_truth, read_tracks
+from tracking.io.annotations import in_sequence
+from tracking.io.sequences import find_sequences
+from tracking.io.truth import read_labels, read_tracks
 from tracking.metrics.benchmark import figures, tally
 from tracking.metrics.evaluation import format_table
 from tracking.metrics.matching import counted, match, on_distractor
+from tracking.metrics.unlabelled import without_ignored
 
 
 def mended(tracks, truth):
@@ -36,10 +38,10 @@ def main():
     args = parser.parse_args()
     tallies = {}
     for folder in find_sequences(args.data_dir):
-        length = read_video_info(folder).length
-        truth, first_frame = read_ground_truth(folder / GROUND_TRUTH, length)
-        for name, tracks in mended(read_tracks(args.results_dir / f"{folder.name}.txt", first_frame, length), truth):
-            tallies.setdefault(name, []).append(tally(tracks, truth))
+        truth = read_labels(in_sequence(folder))
+        found = read_tracks(args.results_dir / f"{folder.name}.txt", truth.first_frame, truth.length)
+        for name, tracks in mended(without_ignored(found, truth), truth.boxes):
+            tallies.setdefault(name, []).append(tally(tracks, truth.boxes))
     print(format_table({name: figures(results) for name, results in tallies.items()}, decimals=1))
 
 

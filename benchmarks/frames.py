@@ -24,6 +24,7 @@ from stpp_jax.training.examples import Example
 from stpp_jax.vision.encoder import encode_boxes
 from tracking.geometry.ground import feet
 from tracking.geometry.positions import on_the_ground
+from tracking.io.annotations import in_sequence
 from tracking.io.calibration import find_calibration, read_calibration
 from tracking.io.sequences import GROUND_TRUTH, find_sequences, read_sequence
 from tracking.io.truth import read_positions, read_truth
@@ -114,7 +115,8 @@ def pair_verdicts(model, cues, encoded, truth):
 
 def measure(folder, models, groups, world):
     sequence = read_sequence(folder)
-    model, truth, length = unseen_by(models, sequence.name), read_truth(folder, sequence), sequence.video.length
+    model, length = unseen_by(models, sequence.name), sequence.video.length
+    truth = read_truth(in_sequence(folder), sequence).boxes
     ground = read_calibration(find_calibration(folder), sequence.video[:2]) if world else None
     sequence = sequence._replace(video=sequence.video._replace(ground=ground))
     detections, windows = calibrate(new_history(), sequence.detections), [Window(0, 0, length, length)]

@@ -102,6 +102,8 @@ class BoxTable:
     # Linking adds:
     whitened: np.ndarray  # (N, D) the embeddings, in the metric that this video's own tracks give
     link_chances: np.ndarray  # (N,) of the link that leads to the box, or 1
+    # Reading labels adds:
+    true_classes: np.ndarray  # (N,) int: as the file has them, while `classes` says whether a box counts
     # Training adds:
     confusing: np.ndarray  # (N,) bool: a tracker without the filter swaps an identity at this box
     true_ids: np.ndarray  # (N,) int: who it is, or -1

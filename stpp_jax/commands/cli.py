@@ -65,11 +65,10 @@ def define_checkpoint() -> flags.FlagHolder[str]:
     return flags.DEFINE_string("checkpoint", "shipped", text, module_name=sys.argv[0])
 
 
-def define_benchmark() -> flags.FlagHolder[str]:
-    names = ["MOT15", "MOT16", "MOT17", "MOT20", "DanceTrack"]
-    return flags.DEFINE_enum(
-        "benchmark", "MOT17", names, "Whose rules apply.", module_name=sys.argv[0], case_sensitive=False
-    )
+def define_benchmark() -> flags.FlagHolder[str | None]:
+    names = ["own", "MOT15", "MOT16", "MOT17", "MOT20", "DanceTrack"]
+    text = "Whose rules apply to the labels. With `own` every class counts. By default the labels tell."
+    return flags.DEFINE_enum("benchmark", None, names, text, module_name=sys.argv[0], case_sensitive=False)
 
 
 def define_frames() -> flags.FlagHolder[bool]:

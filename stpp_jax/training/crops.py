@@ -10,7 +10,8 @@ from stpp_jax.training.examples import Example, people_in_view
 from stpp_jax.vision.crops import crops
 from tracking.geometry.boxes import apply_offsets, offsets_between, to_points
 from tracking.io.opencv import cv2
-from tracking.metrics.matching import DISTRACTORS, nearest
+from tracking.io.rules import DISTRACTORS
+from tracking.metrics.matching import nearest
 from tracking.table import BoxTable
 
 FRAMES = 200

@@ -57,7 +57,7 @@ class Dataset:
     def __init__(self, examples: list[Example], model: Model) -> None:
         matched = ((match(each.detections, each.truth[counted(each.truth)]) >= 0).any() for each in examples)
         if not (any(matched) if examples else model.settings.training.simulated_clips):
-            raise InputError("no detection matches a ground-truth box of class 1, so there is nothing to learn from")
+            raise InputError("no detection matches a ground-truth box that counts, so there is nothing to learn from")
         self.examples = [example for example in examples if len(example.detections)]
         self.filmed = [example for example in self.examples if example.frames and len(people_in_view(example))]
         self.model, self.settings = model, model.settings.training

@@ -1,6 +1,7 @@
 """Labelled sequences."""
 
 import hashlib
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,13 +10,16 @@ import numpy as np
 from tracking.errors import InputError
 from tracking.geometry.boxes import share_inside
 from tracking.geometry.surroundings import surroundings
+from tracking.io.annotations import Annotation, annotations_of, in_sequence
 from tracking.io.footage import Frames
 from tracking.io.hints import Hints
 from tracking.io.sequences import GROUND_TRUTH, Sequence, find_sequences, read_sequence
+from tracking.io.sources import Source
 from tracking.io.truth import read_truth
 from tracking.linking.paper_trackers import density_peak_tracker
 from tracking.metrics.matching import counted
 from tracking.metrics.mismatches import mismatched
+from tracking.metrics.unlabelled import unlabelled_classes, without_ignored
 from tracking.scores import calibrate, new_history
 from tracking.settings import AssociationSettings, LinkingSettings
 from tracking.simulation.clips import simulate
@@ -37,9 +41,16 @@ class Example(NamedTuple):
     frames: Frames | None = None
 
 
-def read_examples(data_dirs: list[Path], frames: bool = True) -> list[Example]:
+def read_examples(data_dirs: list[Path], frames: bool = True, benchmark: str | None = None) -> list[Example]:
     """Every sequence of some folders, each of which is a sequence or holds several."""
-    return [_read_example(folder, frames) for data_dir in data_dirs for folder in find_sequences(data_dir)]
+    folders = [folder for data_dir in data_dirs for folder in find_sequences(data_dir)]
+    return [_read_example(folder, frames, benchmark) for folder in folders]
+
+
+def labelled_examples(sources: list[Source], labels: Path, benchmark: str | None = None) -> list[Example]:
+    """The clips that have labels at `labels`: an archive from CVAT, a gt.txt, or a folder of them."""
+    annotations = annotations_of([source.name for source in sources], labels)
+    return [_labelled(each.read(), annotations[each.name], benchmark) for each in sources if each.name in annotations]
 
 
 def simulated_examples(count: int, seed: int) -> list[Example]:
@@ -51,11 +62,26 @@ def simulated_examples(count: int, seed: int) -> list[Example]:
     return in_parallel(example, range(count))
 
 
-def _read_example(folder: Path, frames: bool) -> Example:
+def _read_example(folder: Path, frames: bool, benchmark: str | None) -> Example:
     sequence = read_sequence(folder, Hints(frames=frames))
     if not (folder / GROUND_TRUTH).is_file():
         raise InputError(f"{folder} has no {GROUND_TRUTH} to learn from")
-    return example_of(sequence, read_truth(folder, sequence))
+    return _labelled(sequence, in_sequence(folder), benchmark)
+
+
+def _labelled(sequence: Sequence, annotation: Annotation, benchmark: str | None) -> Example:
+    """Without the detections of what nobody labelled, which would be learned as noise."""
+    truth = read_truth(annotation, sequence, benchmark)
+    detections = without_ignored(sequence.detections, truth)
+    if classes := unlabelled_classes(detections, truth.boxes):
+        unlabelled = np.isin(detections.classes, classes)
+        listed = ", ".join(sequence.names.get(number, str(number)) for number in classes)
+        message = (
+            f"{sequence.name} has no labels for class {listed}: training leaves out {unlabelled.sum():,} detections"
+        )
+        warnings.warn(message, stacklevel=1)
+        detections = detections[~unlabelled]
+    return example_of(sequence._replace(detections=detections), truth.boxes)
 
 
 def example_of(sequence: Sequence, truth: BoxTable) -> Example:

@@ -3,10 +3,11 @@ import pytest
 
 from tracking.errors import InputError
 from tracking.io import mot
+from tracking.io.annotations import Annotation
 from tracking.io.atomic import replacing
 from tracking.io.results import write_boxes
 from tracking.io.sequences import find_sequences, read_sequence, read_video_info
-from tracking.io.truth import read_ground_truth, read_tracks
+from tracking.io.truth import read_labels, read_tracks
 
 CLEAN = "1,-1,10.5,20,30,60,0.9,-1,-1,-1\n1,-1,50,20,30,60,0.5,-1,-1,-1\n3,-1,12,21,30,60,0.8,-1,-1,-1\n"
 INFO = "[Sequence]\nframeRate=25\nseqLength=5\nimWidth=640\nimHeight=480\n"
@@ -120,7 +121,7 @@ def test_damage_never_gives_another_error(tmp_path):
 def test_ten_column_ground_truth_has_no_classes(tmp_path):
     for row, label in (("1,1,5,5,9,9,1,7,0.5", 7), ("1,1,5,5,9,9,1,7,5.5,0", 1)):
         (tmp_path / "gt.txt").write_text(row)
-        assert read_ground_truth(tmp_path / "gt.txt", 5)[0].classes.tolist() == [label]
+        assert read_labels(Annotation("clip", tmp_path / "gt.txt"), "own").boxes.true_classes.tolist() == [label]
 
 
 def test_an_identity_may_not_repeat_in_a_frame(tmp_path):

@@ -6,8 +6,9 @@ import pytest
 import trackeval
 
 from tracking.errors import InputError
+from tracking.io.annotations import in_sequence
 from tracking.io.results import write_boxes
-from tracking.io.truth import read_ground_truth
+from tracking.io.truth import read_labels
 from tracking.metrics.benchmark import figures, tally
 from tracking.metrics.evaluation import evaluate
 from tracking.metrics.mismatches import mismatched
@@ -46,8 +47,8 @@ def test_figures_are_those_of_trackevals_own_pipeline(tmp_path, write_scene, ben
     rows[:, 7] = np.array([1, 1, 6, 1, 7, 3, 1, 12])[rows[:, 1].astype(int) % 8]
     rows[:, 6] = (rows[:, 7] == 1) & (rng.random(len(rows)) < 0.95)
     np.savetxt(folder / "gt/gt.txt", rows, "%g", ",")
-    truth = read_ground_truth(folder / "gt/gt.txt", 60)[0]
-    tracks = truth.replace(
+    truth = read_labels(in_sequence(folder)).boxes
+    tracks = truth.replace(classes=np.zeros(len(truth), int)).replace(
         boxes=truth.boxes + rng.normal(0, 5, truth.boxes.shape), ids=truth.ids + 100 * (truth.frames // 25)
     )
     write_boxes(tmp_path / "ours/S-01-X.txt", tracks[(rng.random(len(tracks)) < 0.9) & (tracks.frames != 30)])

@@ -1,11 +1,14 @@
 """The "MOT 1.1" archive that CVAT imports and exports: gt/gt.txt, and gt/labels.txt, whose line k names class k."""
 
+import re
 import zipfile
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
+from tracking.errors import InputError
 from tracking.io.atomic import replacing
 from tracking.table import BoxTable
 
@@ -13,6 +16,9 @@ BOXES = "gt/gt.txt"
 NAMES = "gt/labels.txt"
 LEAST_SIDE = 0.01
 ROW = "%d,%d,%.2f,%.2f,%.2f,%.2f,1,%d,1.0\n"  # the box counts, and is fully visible
+MAX_TEXT_BYTES = 2**29
+# Ours is <clip>.cvat, and CVAT's is task_<name>_annotations_2025_01_31_09_30_00_mot 1.1, or the like with hyphens.
+ARCHIVE_NAME = re.compile(r"(.+)\.cvat|(?:task|job)_(.+?)(?:_annotations|_dataset)?[-_]\d{4}(?:_\d\d){5}[-_]mot.*")
 
 
 def write_archive(path: Path, tracks: BoxTable, names: Mapping[int, str]) -> list[str]:
@@ -28,9 +34,36 @@ def write_archive(path: Path, tracks: BoxTable, names: Mapping[int, str]) -> lis
     corners = tracks.boxes[:, :2]
     sides = np.maximum(tracks.boxes[:, 2:] - corners, LEAST_SIDE)
     columns = (column.tolist() for column in (tracks.frames + 1, ids, *corners.T, *sides.T, classes))
-    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(
-            zipfile.ZipInfo(BOXES), "".join(ROW % row for row in zip(*columns, strict=True)), zipfile.ZIP_DEFLATED
-        )
-        archive.writestr(zipfile.ZipInfo(NAMES), "".join(f"{label}\n" for label in labels))
+    texts = {
+        BOXES: "".join(ROW % row for row in zip(*columns, strict=True)),
+        NAMES: "".join(f"{label}\n" for label in labels),
+    }
+    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        for name, text in texts.items():
+            archive.writestr(zipfile.ZipInfo(name), text, zipfile.ZIP_DEFLATED)  # undated, so the bytes repeat
     return labels
+
+
+def task_of(path: Path) -> str | None:
+    """The name of the clip or the task, if the archive's own name has the usual form."""
+    found = ARCHIVE_NAME.fullmatch(path.stem)
+    return found and (found[1] or found[2])
+
+
+def boxes_in(path: Path) -> zipfile.Path:
+    """An archive's gt.txt. It and the text files beside it are known to be readable; nothing is unpacked to disk."""
+    try:
+        archive = zipfile.ZipFile(path)
+        found = [name for name in archive.namelist() if f"/{name}".endswith(f"/{BOXES}")]
+        if len(found) != 1:
+            raise InputError(f"{path} has {len(found) or 'no'} {BOXES}: export one task or job from CVAT as MOT 1.1")
+        folder = found[0].removesuffix("gt.txt")
+        texts = [each for each in archive.infolist() if each.filename.startswith(folder)]
+        if sum(each.file_size for each in texts) > MAX_TEXT_BYTES:
+            raise InputError(f"{path}: {folder} unpacks to more than the limit of {MAX_TEXT_BYTES >> 20} MiB")
+        for each in texts:
+            with archive.open(each) as file:
+                file.read(each.file_size + 1)  # past the end, where the checksum is compared
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
+        raise InputError(f"{path} cannot be read as a zip archive: {error}") from None
+    return zipfile.Path(archive, found[0])

@@ -1,4 +1,4 @@
-"""HOTA, CLEAR and identity metrics by TrackEval, under each benchmark's own rules."""
+"""HOTA, CLEAR and identity metrics by TrackEval."""
 
 from typing import Any
 
@@ -6,33 +6,24 @@ import numpy as np
 from trackeval.metrics import CLEAR, HOTA, Identity
 
 from tracking.geometry.neighbours import overlapping_by_frame
-from tracking.metrics.matching import DISTRACTORS, MOT20_DISTRACTORS, counted, on_distractor, overlaps
+from tracking.metrics.matching import counted, on_distractor, overlaps
 from tracking.table import BoxTable
 
-# MOT15 and DanceTrack have no distractors.
-BENCHMARK_DISTRACTORS = {
-    "MOT15": (),
-    "MOT16": DISTRACTORS,
-    "MOT17": DISTRACTORS,
-    "MOT20": MOT20_DISTRACTORS,
-    "DanceTrack": (),
-}
 MATCH_METRES = 1.0
 METRICS = HOTA(), CLEAR({"PRINT_CONFIG": False}), Identity({"PRINT_CONFIG": False})
 
 Tally = list[dict[str, Any]]  # one sequence's raw results, for each of METRICS
 
 
-def tally(tracks: BoxTable, truth: BoxTable, benchmark: str = "MOT17") -> Tally:
+def tally(tracks: BoxTable, truth: BoxTable) -> Tally:
     """Boxes match at an IoU of a half."""
-    tracks, truth = scored(tracks, truth, benchmark)
+    tracks, truth = scored(tracks, truth)
     return _tally(tracks, truth, *overlaps(truth, tracks))
 
 
-def scored(tracks: BoxTable, truth: BoxTable, benchmark: str) -> tuple[BoxTable, BoxTable]:
-    """The rows of each that the benchmark counts."""
-    tracks = tracks[~on_distractor(tracks, truth, BENCHMARK_DISTRACTORS[benchmark])]
-    return tracks, truth[truth.scores != 0 if benchmark == "MOT15" else counted(truth)]
+def scored(tracks: BoxTable, truth: BoxTable) -> tuple[BoxTable, BoxTable]:
+    """The rows of each that count."""
+    return tracks[~on_distractor(tracks, truth)], truth[counted(truth)]
 
 
 def ground_tally(tracks: BoxTable, truth: BoxTable, found: np.ndarray, true: np.ndarray) -> Tally:

@@ -1,32 +1,64 @@
 """Scoring a folder of result files, and setting the figures out as a table."""
 
 import re
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
 from tracking.errors import InputError
-from tracking.io.sequences import GROUND_TRUTH, find_sequences, name_of, read_video_info
-from tracking.io.truth import read_ground_truth, read_positions, read_tracks
-from tracking.limits import MAX_FRAMES
-from tracking.metrics.benchmark import Tally, figures, ground_tally, tally
+from tracking.io import rules
+from tracking.io.annotations import Annotation, find_annotations, in_sequence, paired
+from tracking.io.sequences import GROUND_TRUTH, find_sequences
+from tracking.io.truth import Truth, read_labels, read_positions, read_tracks
+from tracking.metrics.benchmark import Tally, figures, ground_tally, scored, tally
+from tracking.metrics.classes import Scored, class_tallies
+from tracking.metrics.unlabelled import unlabelled_classes, without_ignored
 
 Table = dict[str, dict[str, float]]
 OVERALL = "ALL"
 
 
-def evaluate(data_dir: Path, results_dir: Path, benchmark: str = "MOT17", world: bool = False) -> Table:
-    """The figures of each sequence, of each detector, and of ALL. Every sequence must have its result file."""
-    folders = find_sequences(data_dir, GROUND_TRUTH)
-    tallies = {}
-    for folder, path in zip(folders, result_files(results_dir, list(map(name_of, folders))), strict=True):
-        length = video.length if (video := read_video_info(folder)) else MAX_FRAMES
-        truth, first_frame = read_ground_truth(folder / GROUND_TRUTH, length)
-        tracks = read_tracks(path, first_frame, length)
+def evaluate(data_dir: Path, results_dir: Path, benchmark: str | None = None, world: bool = False) -> Table:
+    """The figures of each sequence, detector and class, and of ALL. Every sequence must have its result file."""
+    annotations = [in_sequence(folder) for folder in find_sequences(data_dir, GROUND_TRUTH)]
+    return _evaluate(annotations, results_dir, benchmark, world)
+
+
+def evaluate_labels(labels: Path, results_dir: Path, benchmark: str | None = None, world: bool = False) -> Table:
+    """Likewise, for an archive from CVAT, a gt.txt, or a folder of them."""
+    clips = sorted(path.stem for path in results_dir.glob("*.txt"))
+    return _evaluate(paired(find_annotations(labels), clips), results_dir, benchmark, world)
+
+
+def _evaluate(annotations: list[Annotation], results_dir: Path, benchmark: str | None, world: bool) -> Table:
+    paths = result_files(results_dir, [each.name for each in annotations])
+    truths = {each.name: read_labels(each, benchmark) for each in annotations}
+    _check_one_rule(truths)
+    tallies, sequences = {}, []
+    for annotation, path in zip(annotations, paths, strict=True):
+        truth = truths[annotation.name]
+        tracks = read_tracks(path, None if truth.follows_video else truth.first_frame, truth.length)
         if world:
-            tallies[name_of(folder)] = ground_tally(tracks, truth, *map(read_positions, (path, folder / GROUND_TRUTH)))
-        else:
-            tallies[name_of(folder)] = tally(tracks, truth, benchmark)
-    return summarise(tallies)
+            positions = read_positions(path), read_positions(annotation.files()[0])
+            tallies[annotation.name] = ground_tally(tracks, truth.boxes, *positions)
+            continue
+        tracks = without_ignored(tracks, truth)
+        if strays := unlabelled_classes(tracks, truth.boxes):
+            listed = ", ".join(map(str, strays))
+            warnings.warn(
+                f"{path}: class {listed} seems unlabelled, and counts as false: track with --classes", stacklevel=1
+            )
+        tallies[annotation.name] = tally(tracks, truth.boxes)
+        sequences.append(Scored(*scored(tracks, truth.boxes), truth.names))
+    return summarise(tallies, class_tallies(sequences))
+
+
+def _check_one_rule(truths: dict[str, Truth]) -> None:
+    """The rules differ only over boxes that column 7 does not count, so labels without any fit both."""
+    own = [name for name, truth in truths.items() if truth.benchmark == rules.OWN]
+    others = [name for name, truth in truths.items() if name not in own and not truth.boxes.scores.all()]
+    if own and others:
+        raise InputError(f"{own[0]} seems to have your own classes, and {others[0]} MOTChallenge's: {rules.CHOICE}")
 
 
 def result_files(results_dir: Path, names: list[str]) -> list[Path]:
@@ -47,9 +79,11 @@ def detector_groups(names: Iterable[str]) -> dict[str, list[str]]:
     return groups
 
 
-def summarise(tallies: dict[str, Tally]) -> Table:
-    groups = {name: [name] for name in tallies} | detector_groups(tallies) | {OVERALL: list(tallies)}
-    return {label: figures([tallies[name] for name in names]) for label, names in groups.items()}
+def summarise(tallies: dict[str, Tally], classes: dict[str, list[Tally]] | None = None) -> Table:
+    groups = {name: [name] for name in tallies} | detector_groups(tallies)
+    rows = {label: [tallies[name] for name in names] for label, names in groups.items()}
+    rows |= {f"class {name}": some for name, some in (classes or {}).items()}
+    return {label: figures(some) for label, some in (rows | {OVERALL: list(tallies.values())}).items()}
 
 
 def format_table(table: Table, decimals: int = 2) -> str:

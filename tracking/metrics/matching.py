@@ -5,13 +5,10 @@ import numpy as np
 from tracking.association.assignment import assign
 from tracking.geometry.boxes import paired_iou
 from tracking.geometry.neighbours import overlapping_by_frame
-from tracking.io.truth import PEDESTRIAN
+from tracking.io.rules import DISTRACTORS, PEDESTRIAN
 from tracking.table import BoxTable
 
 MATCH_IOU = 0.5
-# Riders, static people, distractors and reflections count neither for nor against a tracker.
-DISTRACTORS = (2, 7, 8, 12)
-MOT20_DISTRACTORS = (*DISTRACTORS, 6)
 
 
 def counted(truth: BoxTable) -> np.ndarray:
@@ -41,6 +38,6 @@ def nearest(boxes: BoxTable, others: BoxTable) -> tuple[np.ndarray, np.ndarray]:
     return rows, best
 
 
-def on_distractor(boxes: BoxTable, truth: BoxTable, distractors: tuple[int, ...] = DISTRACTORS) -> np.ndarray:
+def on_distractor(boxes: BoxTable, truth: BoxTable) -> np.ndarray:
     """(N,) bool: the boxes that the benchmark sets aside. They are matched against boxes of every class."""
-    return np.append(np.isin(truth.classes, distractors), False)[match(boxes, truth)]
+    return np.append(np.isin(truth.classes, DISTRACTORS), False)[match(boxes, truth)]

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from tracking.geometry.boxes import apply_offsets
+from tracking.io.rules import PEDESTRIAN
 from tracking.io.sequences import Sequence
-from tracking.io.truth import PEDESTRIAN
 from tracking.simulation import worlds
 from tracking.simulation.detectors import SMALLEST_SIDE, Detector, copy_truth, detect, embeddings, random_detector
 from tracking.simulation.draws import drift, log_uniform, pick, sometimes

@@ -4,8 +4,8 @@ import numpy as np
 
 from tracking.geometry.boxes import apply_offsets
 from tracking.geometry.surroundings import surroundings
+from tracking.io.rules import PEDESTRIAN
 from tracking.io.sequences import Sequence
-from tracking.io.truth import PEDESTRIAN
 from tracking.table import BoxTable, Video
 
 WIDTH, HEIGHT, FPS = 960, 540, 25.0
