@@ -4,7 +4,7 @@ import re
 import warnings
 import zipfile
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from tracking.errors import InputError
 from tracking.io import cvat
@@ -29,7 +29,8 @@ class Annotation(NamedTuple):
         """The boxes, the class names and the ignore regions. The last two need not exist."""
         boxes: File = cvat.boxes_in(self.path) if self.path.suffix.lower() == ".zip" else self.path
         regions = REGIONS if boxes.name == USUAL_NAME else f"{boxes.stem}.{REGIONS}"  # they belong to one clip
-        return boxes, boxes.parent / NAMES, boxes.parent / regions
+        folder = cast(File, boxes.parent)
+        return boxes, folder / NAMES, folder / regions
 
 
 def in_sequence(folder: Path) -> Annotation:

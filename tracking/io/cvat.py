@@ -64,6 +64,6 @@ def boxes_in(path: Path) -> zipfile.Path:
         for each in texts:
             with archive.open(each) as file:
                 file.read(each.file_size + 1)  # past the end, where the checksum is compared
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, UnicodeError) as error:
         raise InputError(f"{path} cannot be read as a zip archive: {error}") from None
     return zipfile.Path(archive, found[0])

@@ -136,8 +136,8 @@ def _mention_untracked(boxes: BoxTable, file: File) -> None:
 
 
 def _read_names(file: File) -> dict[int, str]:
-    lines = filter(None, map(str.strip, read_text(file).split("\n")))
-    return dict(enumerate(lines, 1))
+    lines = map(str.strip, read_text(file).split("\n"))
+    return {number: name for number, name in enumerate(lines, 1) if name}
 
 
 def _read_regions(file: File, first_frame: int, length: int) -> BoxTable:
