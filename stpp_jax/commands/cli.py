@@ -83,18 +83,22 @@ def define_inputs(data_dir: bool = True) -> Callable[[], "list[Source]"]:
     """
     define = functools.partial(flags.DEFINE_string, default=None, module_name=sys.argv[0])
     folder = define("data_dir", help="A MOTChallenge sequence, or a folder of them.") if data_dir else None
-    detections = define("detections", help="In its place: MOT text, COCO result JSON, or a folder of YOLO labels.")
-    video = define("video", help="The video file, or the folder of numbered images, that --detections came from.")
+    detections = define("detections", help="MOT text, a CSV, COCO JSON, a folder of YOLO labels, or a folder of these.")
+    video = define("video", help="What --detections came from: a video, numbered images, or a folder of videos.")
     size = define("image_size", help="WIDTHxHEIGHT in pixels, where neither seqinfo.ini nor the video gives it.")
     fps = flags.DEFINE_float("fps", None, "The video's frames a second, likewise.", module_name=sys.argv[0])
-    classes = flags.DEFINE_list("classes", [], "The numbers of the classes to keep.", module_name=sys.argv[0])
+    classes = flags.DEFINE_list("classes", [], "The classes to keep, by number or by name.", module_name=sys.argv[0])
+    class_names = define("class_names", help="A file with one class's name a line, or `coco` for YOLO's 80 classes.")
+    text = "A table's columns in order (frame,-,x1,y1,x2,y2,score), or pairs for its header (score=certainty)."
+    columns = flags.DEFINE_list("columns", [], text, module_name=sys.argv[0])
     text = "The detections' frames 1, 2, ... are the video's frames n, 2n, ..., as with YOLO's vid_stride."
     every = flags.DEFINE_integer("every", None, text, lower_bound=1, module_name=sys.argv[0])
     frames = define_frames()
 
     def sources() -> "list[Source]":
+        from tracking.io.class_names import given_names
         from tracking.io.hints import Hints
-        from tracking.io.sources import file_source, folder_sources
+        from tracking.io.sources import file_sources, folder_sources
 
         if folder is not None and bool(folder.value) == bool(detections.value):
             raise InputError("give either --data_dir or --detections")
@@ -102,14 +106,20 @@ def define_inputs(data_dir: bool = True) -> Callable[[], "list[Source]"]:
             raise InputError("--video goes with --detections: a sequence's video belongs in its folder")
         sides = re.findall(r"[^x×, ]+", (size.value or "").lower())
         hints = Hints(
-            frames.value, fps.value, _numbers(size.name, sides), _numbers(classes.name, classes.value), every.value
+            frames=frames.value,
+            fps=fps.value,
+            image_size=_numbers(size.name, sides),
+            classes=tuple(int(word) if re.fullmatch(r"-?[0-9]+", word) else word for word in classes.value if word),
+            every=every.value,
+            columns=tuple(columns.value),
+            class_names=given_names(class_names.value) if class_names.value else None,
         )
         if folder is not None and folder.value:
             return folder_sources(Path(folder.value).expanduser(), hints)
         if not detections.value:
             return []
         footage = Path(video.value).expanduser() if video.value else None
-        return [file_source(Path(str(detections.value)).expanduser(), footage, hints)]
+        return file_sources(Path(detections.value).expanduser(), footage, hints)
 
     return sources
 

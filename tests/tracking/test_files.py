@@ -2,16 +2,34 @@ import numpy as np
 import pytest
 
 from tracking.errors import InputError
-from tracking.io import mot
 from tracking.io.annotations import Annotation
 from tracking.io.atomic import replacing
 from tracking.io.results import write_boxes
 from tracking.io.sequences import find_sequences, read_sequence, read_video_info
+from tracking.io.tables import read_table
 from tracking.io.truth import read_labels, read_tracks
 
 CLEAN = "1,-1,10.5,20,30,60,0.9,-1,-1,-1\n1,-1,50,20,30,60,0.5,-1,-1,-1\n3,-1,12,21,30,60,0.8,-1,-1,-1\n"
 INFO = "[Sequence]\nframeRate=25\nseqLength=5\nimWidth=640\nimHeight=480\n"
+CORNERS = "".join(f"1,-1,{k},20,{k + 30},80,0.9\n" for k in range(0, 200, 10))
+ROWS = [(1, 10.5, 20, 30, 60, 0.9), (1, 50, 20, 30, 60, 0.5), (3, 12, 21, 30, 60, 0.8)]
+
+
+def written(header, row):
+    names = [dict(zip("fxywhs", values, strict=True), i=i) for i, values in enumerate(ROWS)]
+    names = [n | {"r": n["x"] + n["w"], "b": n["y"] + n["h"]} for n in names]
+    return "\n".join([header, *(row.format(**n) for n in names)])
+
+
 FORMS = {
+    "index and name": written(",frame,x1,y1,x2,y2,conf,name,note", '{i},{f},{x},{y},{r},{b},{s},car,"a, b"'),
+    "supervision": written("x_min,y_min,x_max,y_max,confidence,tracker_id,frame_index", "{x},{y},{r},{b},{s},,{f}"),
+    "prefixes": written("frame,box_x1,box_y1,box_x2,box_y2,probability", "{f},{x},{y},{r},{b},{s}"),
+    "corners from 0": written("frame,x0,y0,x1,y1,score", "{f},{x},{y},{r},{b},{s}"),
+    "numbered header": written("0,1,2,3,4,5,6", "{f},-1,{x},{y},{w},{h},{s}"),
+    "numbered with index": written(",0,1,2,3,4,5,6", "{i},{f},-1,{x},{y},{w},{h},{s}"),
+    "image names": written("filename,width,height,xmin,ymin,xmax,ymax,score", "a_{f}.jpg,99,99,{x},{y},{r},{b},{s}"),
+    "spaced header": written("# frame x1 y1 x2 y2 score", "{f} {x} {y} {r} {b} {s}"),
     "clean": CLEAN,
     "semicolons": CLEAN.replace(",", ";"),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
@@ -37,9 +55,10 @@ FORMS = {
 }
 
 
-def read(tmp_path, text):
+def read(tmp_path, text, columns=""):
     (tmp_path / "det.txt").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return mot.read_detections(tmp_path / "det.txt", length=5)
+    (raw,) = read_table(tmp_path / "det.txt", tuple(columns.split()), {}).values()
+    return raw.table("det.txt", 5, (100, 100))
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -56,6 +75,37 @@ def test_an_empty_file_has_no_boxes(tmp_path, text):
     assert len(read(tmp_path, text)[0]) == 0
 
 
+@pytest.mark.parametrize(
+    ("header", "columns"),
+    [
+        ("", "- frame x1 y1 x2 y2 score"),
+        ("a,b,c,d,e,f,g", "- frame x1 y1 x2 y2 score"),
+        ("n,t,x1,y1,x2,y2,sureness", "frame=t score=sureness class=-"),
+    ],
+)
+def test_the_user_may_name_the_columns(tmp_path, header, columns):
+    table, _ = read(tmp_path, written(header, "{i},{f},{x},{y},{r},{b},{s}"), columns)
+    assert (table.boxes[0].tolist(), table.scores.tolist()) == ([10.5, 20, 40.5, 80], [0.9, 0.5, 0.8])
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [("frame what", "has 'what'"), ("frame x y", "box's width"), ("score=p", "no column called 'p'"), ("a=b", "ROLE")],
+)
+def test_bad_names_for_columns(tmp_path, columns, cause):
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path, CLEAN, columns)
+
+
+def test_fractions_under_a_header_are_scaled(tmp_path):
+    assert read(tmp_path, "frame,cx,cy,w,h\n1,.5,.5,.25,.5\n")[0].boxes.tolist() == [[37.5, 25, 62.5, 75]]
+
+
+def test_dropping_most_rows_is_said(tmp_path):
+    with pytest.warns(UserWarning, match="leaving out 4 of 7 boxes, because their width or height"):
+        read(tmp_path, CLEAN + "2,-1,5,5,-3,10,0.9\n" * 4)
+
+
 def test_frames_from_zero_are_written_back_from_zero(tmp_path):
     write_boxes(tmp_path / "out.txt", *read(tmp_path, "0,-1,1,2,3,4\n"))
     assert (tmp_path / "out.txt").read_text() == "0,-1,1.00,2.00,3.00,4.00,1.0000,-1,-1,-1\n"
@@ -64,10 +114,10 @@ def test_frames_from_zero_are_written_back_from_zero(tmp_path):
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
-        ("2,-1,ten,20,30,60,0.9", "expected 7 numbers"),
-        ("2,-1,10,20", "expected 7 numbers"),
-        ("2,-1,,20,30,60,0.9,1", "expected 7 numbers"),
-        ("2,-1,nan,20,30,60,0.9", "not finite"),
+        ("2,-1,ten,20,30,60,0.9", "expected a number for the"),
+        ("2,-1,10,20", "expected a number for the"),
+        ("2,-1,,20,30,60,0.9,1", "expected a number for the"),
+        ("2,-1,inf,20,30,60,0.9", "not finite"),
         ("2.5,-1,10,20,30,60,0.9", "whole number"),
         ("6,-1,10,20,30,60,0.9", "seqLength"),
         ("1000000000000,-1,10,20,30,60,0.9", "limit"),
@@ -82,7 +132,7 @@ def test_a_bad_row_is_named_wherever_it_stands(tmp_path, row, cause):
 
 
 def test_a_first_row_without_a_score_does_not_cost_the_others_theirs(tmp_path):
-    with pytest.raises(InputError, match="line 1: expected 7 numbers"):
+    with pytest.raises(InputError, match="line 1: expected a number for the score"):
         read(tmp_path, "1,-1,10,20,30,60\n" + CLEAN)
 
 
@@ -91,11 +141,20 @@ def test_a_first_row_without_a_score_does_not_cost_the_others_theirs(tmp_path):
     [
         (CLEAN.encode("utf-16"), "UTF-8"),
         ("hello\n", "line 1"),
-        ("id,time,x,y,w,h\n" + CLEAN, "id in column 1, but no column that is called frame"),
-        ("frame,id,x1,y1,x2,high,score\n" + CLEAN, "no column that is called height"),
+        ("id,time,x,y,w,h\n" + CLEAN, "no column for the frame"),
+        ("frame,id,x1,y1,x2,high,score\n" + CLEAN, "no column for the box's height: call them left, top"),
         (CLEAN.replace(".", ","), "decimal commas"),
         ("1;-1;10;20;30;60;0,9\n1;-1;1.080;20;30;60;0,9\n", "line 2: there is a point"),
-        ("frame,id,class,x,y,w,h,name,score\n1,1,0,5,5,9,9,cat,0.5\n", "the score, 9, is not all numbers"),
+        ("t,who,a,b,c,d,e\n" + CLEAN, "no column for the frame"),
+        ("frame,x,y,w,h,sureness\n1,5,5,9,9,0.5\n2,5,5,9,9,0.6\n", "pass --columns=score=sureness"),
+        ("frame,x,y,w,h,score,kind\n1,5,5,9,9,1,0\n2,5,5,9,9,1,2\n", "pass --columns=class=kind"),
+        ("frame,x,y,w,h,score\n1,1,5,5,9,9,0.5\n", "line 2: the row has more columns than the header"),
+        ("frame,x,y,w,h\n1,.5,.5,.1,.1\n", "a centre or a corner"),
+        ("frame,x1,y1,x2,y2,x3,y3,x4,y4\n1,1,1,5,1,5,5,1,5\n", "polygon"),
+        ("image,x,y,w,h\na_1.jpg,5,5,9,9\ncat.jpg,5,5,9,9\n", "line 3: expected an image's name"),
+        ("1,-1,.5,.5,.1,.1,.9\n", "no header, and its boxes are in fractions"),
+        ("1,10,20,40,80,.9,0\n", "column 6 looks like a score"),
+        (CORNERS, "look like the right and the bottom"),
         ("1,-1,1,1,1,1\n" * 5000, "4,096 boxes"),
     ],
 )
@@ -104,11 +163,13 @@ def test_files_that_are_refused(tmp_path, text, cause):
         read(tmp_path, text)
 
 
-def test_damage_never_gives_another_error(tmp_path):
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("form", ["clean", "decimal commas", "spaces", "index and name", "numbered with index"])
+def test_damage_never_gives_another_error(tmp_path, form):
     rng = np.random.default_rng(0)
     outcomes = set()
-    for _ in range(300):
-        text = list(CLEAN)
+    for _ in range(120):
+        text = list(FORMS[form])
         for place in rng.integers(len(text), size=rng.integers(1, 5)):
             text[place] = rng.choice([*',;\t "#\n\0-.e9', "", "inf", "1e400"])
         try:

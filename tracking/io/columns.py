@@ -1,72 +1,79 @@
-"""Which column of MOTChallenge text is which: by its header, or by its place."""
+"""Which column of a table of boxes is which: by the user's word, by its header, or by its place."""
 
-import re
+from collections.abc import Collection
 
 import numpy as np
 
 from tracking.errors import InputError
-from tracking.io.numbers import MAX_COLUMNS, Numbers
+from tracking.io.header import PATTERNS, plain, roles_in
+from tracking.io.numbers import Numbers
 
 ORDER = ("frame", "id", "left", "top", "width", "height", "score")
-# What people call the columns, in lower case and without punctuation.
-HEADER_NAMES = {
-    "frame": "frames?(id|no|num|number|idx|index)?",
-    "id": "(track|tracker|object|obj)?id",
-    "left": "(bb|bbox)?(left|x|x1|xmin)",
-    "top": "(bb|bbox)?(top|y|y1|ymin)",
-    "width": "(bb|bbox)?(w|width)",
-    "height": "(bb|bbox)?(h|height)",
-    "right": "(bb|bbox)?(right|x2|xmax)",
-    "bottom": "(bb|bbox)?(bottom|y2|ymax)",
-    "cx": "cx|xc|xcent(er|re)|cent(er|re)x",
-    "cy": "cy|yc|ycent(er|re)|cent(er|re)y",
-    "score": "conf|confidence|score",
-    "class": "(class|cls|category|label)(id)?",
-}
+CLASS_COLUMN = 7
+AXES = (("left", "width", "right", "cx"), ("top", "height", "bottom", "cy"))
+SKIP = "-"
+BOX_NAMES = "left, top, width, height; or x1, y1, x2, y2; or cx, cy, w, h"
 
 
 def columns_of(numbers: Numbers) -> dict[str, np.ndarray]:
-    """By the header if that names the frame and the box, and otherwise by their places."""
-    values, named = numbers.values, _named(numbers)
-    columns = {name: values[:, column] for name, column in named.items()}
-    for start, size, stop, centre in (("left", "width", "right", "cx"), ("top", "height", "bottom", "cy")):
-        if {start, stop} <= columns.keys():
-            columns[size] = columns[stop] - columns[start]
-        elif {centre, size} <= columns.keys():
-            columns[start] = columns[centre] - columns[size] / 2
-    misplaced = [name for name in sorted(named, key=named.__getitem__) if ORDER[named[name] :][:1] not in ((name,), ())]
-    if not misplaced:  # whatever else it says, it is MOT's order
-        columns |= dict(zip(ORDER, values.T, strict=False))
-    elif missing := [name for name in ("frame", *ORDER[2:6]) if name not in columns]:
-        place = f"{misplaced[0]} in column {named[misplaced[0]] + 1}"
-        raise InputError(f"{numbers.path}: the header has {place}, but no column that is called {missing[0]}")
-    if "class" not in columns and not misplaced and _holds_classes(values):
-        columns["class"] = values[:, 7]
-    return columns
+    """By the header if there is one, and otherwise by their places. Columns of text are left out."""
+    values = numbers.values
+    if not numbers.header:
+        classes = {"class": values[:, CLASS_COLUMN]} if holds_classes(values[:, CLASS_COLUMN:]) else {}
+        return dict(zip(ORDER, values.T, strict=False)) | classes
+    numeric = np.flatnonzero(~np.isnan(values).all(axis=0))
+    roles = {role: k for role, k in roles_in(numbers.header).items() if k in numeric}
+    check_roles(roles.keys() - {"image"}, f"{numbers.path}: the header")
+    return with_sides({role: values[:, k] for role, k in roles.items()})
 
 
-def _named(numbers: Numbers) -> dict[str, int]:
-    """The column of each of HEADER_NAMES that the header has. That is the title which has most of them."""
-    named = max(map(_names_in, numbers.titles), key=len, default={})
-    if len(named) < 3:  # a title may happen to have a word or two of them
-        return {}
-    if len(numbers.lines) and named.get("score", 0) >= numbers.values.shape[1] >= 7:
-        raise InputError(f"{numbers.path}: a column up to that of the score, {named['score'] + 1}, is not all numbers")
-    return {name: column for name, column in named.items() if column < numbers.values.shape[1]}
-
-
-def _names_in(title: str) -> dict[str, int]:
-    """The first of two columns of one name counts: MOT's own header has a second x and y, of the world."""
-    words = re.split(r"[,;|\t]" if re.search(r"[,;|\t]", title) else r"\s+", title.lstrip("# ").lower())
-    words = [re.sub(r"\(.*\)|\[.*\]|[^a-z0-9]", "", word) for word in words[:MAX_COLUMNS]]
-    matches = (
-        (name, k) for k, word in enumerate(words) for name in HEADER_NAMES if re.fullmatch(HEADER_NAMES[name], word)
-    )
-    return dict(reversed(list(matches)))
-
-
-def _holds_classes(values: np.ndarray) -> bool:
-    """Whether column 8 does, and is neither filler nor the start of a world position."""
-    if values.shape[1] < 8 or not np.isfinite(values[:, 7]).all():
+def holds_classes(rest: np.ndarray) -> bool:
+    """Whether the first of the (N, C) columns after the score does, and is neither filler nor a world position."""
+    if not rest.shape[1] or not np.isfinite(rest[:, 0]).all():
         return False
-    return bool((values[:, 7] >= 0).all() and (values[:, 7] % 1 == 0).all() and (values[:, 9:] == -1).all())
+    return bool((rest[:, 0] >= 0).all() and (rest[:, 0] % 1 == 0).all() and (rest[:, 2:] == -1).all())
+
+
+def given_roles(words: tuple[str, ...], header: tuple[str, ...], origin: str) -> dict[str, int]:
+    """The column of each role by --columns: names in the columns' order, or pairs that add to the header."""
+    if not any("=" in word for word in words):
+        roles = roles_in(words)
+        if unknown := [word for k, word in enumerate(words) if word != SKIP and k not in roles.values()]:
+            raise InputError(f"--columns has {unknown[0]!r}: it takes {SKIP}, and once each {', '.join(PATTERNS)}")
+        return roles
+    names = [plain(name) for name in header]
+    given = dict(map(_pair, words))
+    if absent := [name for name in given.values() if name != SKIP and plain(name) not in names]:
+        raise InputError(f"{origin} has no column called {absent[0]!r}, which --columns names")
+    chosen = {role: names.index(plain(name)) for role, name in given.items() if name != SKIP}
+    unclaimed = ["" if k in chosen.values() else name for k, name in enumerate(header)]
+    return {role: k for role, k in roles_in(unclaimed).items() if role not in given} | chosen
+
+
+def _pair(word: str) -> tuple[str, str]:
+    role, _, name = word.partition("=")
+    if not name or not (roles := roles_in([role])):
+        raise InputError(f"--columns has {word!r}: a pair is ROLE=HEADER, with a role among {', '.join(PATTERNS)}")
+    return next(iter(roles)), name.strip()
+
+
+def check_roles(roles: Collection[str], origin: str, advice: str = "") -> None:
+    """Refuses columns that do not give a frame and a box."""
+    if "frame" not in roles and "image" not in roles:
+        raise InputError(f"{origin} has no column for the frame: call it frame{advice}")
+    for start, size, stop, centre in AXES:
+        if not any({*pair} <= {*roles} for pair in ((start, stop), (start, size), (centre, size))):
+            missing = size if start in roles or centre in roles else start
+            raise InputError(f"{origin} has no column for the box's {missing}: call them {BOX_NAMES}{advice}")
+
+
+def with_sides(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """With left, top, width and height. Corners go first, since a width beside them may be the image's."""
+    columns = dict(columns)
+    for start, size, stop, centre in AXES:
+        with np.errstate(invalid="ignore", over="ignore"):  # what is not finite is refused later, by its line
+            if {start, stop} <= columns.keys():
+                columns[size] = columns[stop] - columns[start]
+            elif {centre, size} <= columns.keys():
+                columns[start] = columns[centre] - columns[size] / 2
+    return columns

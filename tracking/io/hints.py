@@ -20,8 +20,17 @@ class Hints(NamedTuple):
     frames: bool = True  # whether to use them
     fps: float | None = None
     image_size: tuple[int, int] | None = None
-    classes: tuple[int, ...] | None = None  # to keep
+    classes: tuple[int | str, ...] | None = None  # to keep, by number or by name
     every: int | None = None  # n, if the detections' frame k is the video's frame k n
+    columns: tuple[str, ...] = ()  # of a table: names in their order, or pairs such as score=certainty
+    class_names: dict[int, str] | None = None
+
+
+def size_behind(footage: Path | None, hints: Hints) -> tuple[int, int] | None:
+    """The image's width and height, if the user or the footage gives them."""
+    if hints.image_size:
+        return checked_video(hints.image_size, USUAL_FPS)[:2]
+    return describe_footage(footage)[:2] if footage else None
 
 
 def video_behind(detections: BoxTable, origin: str, footage: Path | None, hints: Hints) -> Video:

@@ -1,7 +1,5 @@
-"""Tables of numbers in text, as programs, spreadsheets and people save them."""
+"""Tables that are all numbers."""
 
-import contextlib
-import re
 import zipfile
 from pathlib import Path
 from typing import NamedTuple
@@ -9,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tracking.errors import InputError
+from tracking.io.cells import Cells, read_cells, read_text
 
-BLANK = " \t,;|\"'"
-NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf", re.IGNORECASE)
-MAX_COLUMNS = 10
-MAX_TITLE_LINES = 20
-MAX_LINE_LENGTH = 1000
+__all__ = ["MAX_COLUMNS", "Numbers", "read_numbers", "read_text"]
+
+MAX_COLUMNS = 10  # without a header
 
 
 class Numbers(NamedTuple):
@@ -23,7 +20,7 @@ class Numbers(NamedTuple):
     path: Path | zipfile.Path
     values: np.ndarray
     lines: np.ndarray
-    titles: tuple[str, ...] = ()  # the lines above the first row
+    header: tuple[str, ...] = ()
 
     def refuse(self, faulty: np.ndarray | np.bool, cause: str) -> None:
         """Raises an error that names the first row where the (N,) mask `faulty` holds, if there is one."""
@@ -31,60 +28,27 @@ class Numbers(NamedTuple):
             raise InputError(f"{self.path}, line {self.lines[faulty].min()}: {cause}")
 
 
-def read_text(path: Path | zipfile.Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
-
-
 def read_numbers(path: Path | zipfile.Path, fewest: int, most: int, needed: int | None = None) -> Numbers:
-    """Reads rows of at least `fewest` columns, and keeps the first `most`. Blank rows and titles are skipped.
+    """Reads rows of at least `fewest` columns, and keeps the first `most`.
 
-    Columns after the first `needed` are left out unless they are numbers in every row.
+    Columns after the first `needed` are left out unless they are numbers in every row. Under a header all columns
+    are kept, with NaN for what is no number.
     """
-    lines = read_text(path).split("\n")
-    filled = [k for k, line in enumerate(lines) if line.strip(BLANK) and not line.startswith("#")]
-    first = next((n for n, k in enumerate(filled[:MAX_TITLE_LINES]) if _is_data(lines[k])), None)
-    if first is None:
-        if len(filled) > 1 or (filled and not re.match(r"\W*frame", lines[filled[0]], re.IGNORECASE)):
-            raise InputError(f"{path}, line {filled[0] + 1}: expected a row of at least {fewest} numbers")
-        return Numbers(path, np.empty((0, most)), np.empty(0, np.int64))
-    filled = filled[first:]
-    titles = tuple(line for line in lines[: filled[0]] if line.strip(BLANK))[-MAX_TITLE_LINES:]
-    separator = next((mark for mark in ";|\t," if mark in lines[filled[0]].strip()), None)
-    # Where the comma does not separate, it is a decimal point. A point would then mark thousands, or be a slip.
-    if separator not in (",", None) and any("," in lines[k] for k in filled):
-        for k in (k for k in filled if "." in lines[k]):
-            raise InputError(f"{path}, line {k + 1}: there is a point in a file with decimal commas")
-    rows = [lines[k] if separator == "," else lines[k].replace(",", ".") for k in filled]
-    widths = {k: len(rows[k].rstrip(BLANK).split(separator)) for k in (0, -1, int(np.argmax(list(map(len, rows)))))}
-    if crowded := [k for k in widths if widths[k] > MAX_COLUMNS]:
-        raise InputError(f"{path}, line {filled[crowded[0]] + 1}: more than {MAX_COLUMNS} columns (decimal commas?)")
-    width = min(max(*widths.values(), fewest), most)
-
-    def parse(some: list[str], width: int) -> np.ndarray:
-        if any(row.count('"') % 2 for row in some):
-            raise ValueError("an open quote would swallow the next rows")
-        return np.loadtxt(some, delimiter=separator, quotechar='"', comments=None, usecols=range(width), ndmin=2)
-
-    if needed and width > needed:
-        with contextlib.suppress(ValueError):
-            return Numbers(path, parse(rows, width), np.array(filled) + 1, titles)
-        width = needed
-    try:
-        return Numbers(path, parse(rows, width), np.array(filled) + 1, titles)
-    except ValueError:
-        for k, row in zip(filled, rows, strict=True):
-            try:
-                parse([row], width)
-            except ValueError:
-                raise InputError(f"{path}, line {k + 1}: expected {width} numbers, found {lines[k][:80]!r}") from None
-        raise
+    cells = read_cells(path)
+    if not len(cells.lines):
+        return Numbers(path, np.empty((0, most)), cells.lines)
+    values = np.column_stack([cells.numbers(k) for k in range(max(len(cells.columns), fewest))])
+    if cells.header:
+        return Numbers(path, values, cells.lines, cells.header)
+    check_width(cells)
+    values = values[:, :most]
+    if needed and np.isnan(values[:, needed:]).any():
+        values = values[:, :needed]
+    cells.expect(np.isnan(values).any(axis=1), f"{values.shape[1]} numbers")
+    return Numbers(path, values, cells.lines)
 
 
-def _is_data(line: str) -> bool:
-    """A row of data, even a damaged one, is mostly numbers. A title or a header is not."""
-    words = re.split(r"""[\s,;|"']+""", line[:MAX_LINE_LENGTH].strip(BLANK))
-    numbers = sum(bool(NUMBER.fullmatch(word)) for word in words)
-    return numbers > 1 and numbers > 2 * (len(words) - numbers)
+def check_width(cells: Cells) -> None:
+    """For a table without a header."""
+    for column in cells.columns[MAX_COLUMNS:]:
+        cells.refuse(column.notna().to_numpy(), f"more than {MAX_COLUMNS} columns (decimal commas?)")

@@ -41,9 +41,20 @@ class Rows(NamedTuple):
         corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
         return BoxTable.of(frames - first_frame, corners, scores, ids, classes)
 
-    def detections(self, length: int) -> tuple[BoxTable, int]:
-        """The boxes that have an area, and the number of the first frame."""
-        table = self.table(self.first_frame, length)
+    def detections(self, first_frame: int, length: int) -> BoxTable:
+        """The boxes that have an area."""
+        table = self.table(first_frame, length)
         table = table[usable(table.boxes)]
         # One order within a frame, so that the order of the file's rows cannot matter.
-        return table[np.lexsort((table.classes, *table.boxes.T, -table.scores, table.frames))], self.first_frame
+        return table[np.lexsort((table.classes, *table.boxes.T, -table.scores, table.frames))]
+
+    def part(self, chosen: np.ndarray) -> "Rows":
+        """The rows where the (N,) mask holds. Errors still name their places in the whole file."""
+
+        def refuse(faulty: np.ndarray, cause: str) -> None:
+            if faulty.any():
+                spread = np.zeros(len(chosen), bool)
+                spread[chosen] = faulty
+                self.refuse(spread, cause)
+
+        return Rows(self.frames[chosen], self.boxes[chosen], self.scores[chosen], self.classes[chosen], refuse)

@@ -5,19 +5,19 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from tracking.errors import InputError
-from tracking.io import mot
 from tracking.io.atomic import write_text
+from tracking.io.cells import read_text
+from tracking.io.class_names import names_as_text, names_beside, of_classes
 from tracking.io.footage import IMAGE_SUFFIXES, VIDEO_SUFFIXES, Frames, files_of
-from tracking.io.hints import Hints, video_behind
-from tracking.io.numbers import read_text
+from tracking.io.hints import Hints, size_behind, video_behind
 from tracking.io.results import write_detections
+from tracking.io.tables import read_table
 from tracking.limits import MAX_FPS, MAX_FRAMES, MAX_IMAGE_SIDE, MIN_FPS
 from tracking.table import BoxTable, Video
 
 DETECTIONS = "det/det.txt"
+CLASS_NAMES = "det/classes.txt"
 GROUND_TRUTH = "gt/gt.txt"
 INFO = "seqinfo.ini"
 IMAGES = "img1"
@@ -58,19 +58,21 @@ def read_sequence(folder: Path, hints: Hints = Hints()) -> Sequence:  # noqa: B0
     video = read_video_info(folder)
     if video and (hints.fps or hints.image_size or hints.every):
         raise InputError(f"{folder} has a {INFO}: change that, in place of --fps, --image_size or --every")
-    detections, first_frame = mot.read_detections(folder / DETECTIONS, video.length if video else MAX_FRAMES)
+    path = folder / DETECTIONS
+    raw, *others = read_table(path, hints.columns, hints.class_names or names_beside(path.parent, folder)).values()
+    if others:
+        raise InputError(f"{path} has several videos' detections, and a sequence is one video: pass it as --detections")
+    size = video[:2] if video else size_behind(footage, hints) if raw.fractional else None
+    detections, first_frame = raw.table(str(path), video.length if video else MAX_FRAMES, size)
     video = video or video_behind(detections, f"{folder}, which has no {INFO},", footage, hints)
-    return as_asked(Sequence(name_of(folder), video, detections, first_frame), footage, hints)
+    return as_asked(Sequence(name_of(folder), video, detections, first_frame, names=raw.names), footage, hints)
 
 
 def as_asked(sequence: Sequence, footage: Path | None, hints: Hints) -> Sequence:
     """With only the chosen classes, and with its frames if they are wanted."""
     detections = sequence.detections
     if hints.classes and len(detections):
-        detections = detections[np.isin(detections.classes, hints.classes)]
-        if not len(detections):
-            present = ", ".join(map(str, np.unique(sequence.detections.classes)[:20]))
-            raise InputError(f"{sequence.name} has no detection of a chosen class: it has {present}")
+        detections = of_classes(detections, hints.classes, sequence.names, sequence.name)
     frames = Frames(footage, sequence.video, hints.every or 1) if footage and hints.frames else None
     return sequence._replace(detections=detections, frames=frames)
 
@@ -124,6 +126,8 @@ def read_video_info(folder: Path) -> Video | None:
 def write_sequence(folder: Path, sequence: Sequence) -> None:
     video = sequence.video
     write_detections(folder / DETECTIONS, sequence.detections, sequence.first_frame)
+    if sequence.names:
+        write_text(folder / CLASS_NAMES, names_as_text(sequence.names))
     write_text(
         folder / INFO,
         f"[Sequence]\nname={' '.join(sequence.name.split())}\nimDir={IMAGES}\nframeRate={video.fps:.10g}\n"
