@@ -10,11 +10,13 @@ from tracking.limits import MAX_FPS, MIN_FPS
 from tracking.table import BoxTable
 
 LONGEST_STEP = 1000.0  # seconds between two timestamps
+BRISK_SHARE = 0.2  # of the steps between frames. Room for a dropped frame costs less than squeezing one in
 
 
 def usual_rate(seconds: np.ndarray) -> float:
-    """Frames a second, of two or more rising times."""
-    return float(np.clip(1 / np.quantile(np.diff(seconds), 0.5, method="lower"), MIN_FPS, MAX_FPS))
+    """Frames a second where none are dropped, from two or more rising times."""
+    step = np.quantile(np.diff(seconds), BRISK_SHARE, method="lower")
+    return float(np.clip(1 / step, MIN_FPS, MAX_FPS))
 
 
 class Spacing(NamedTuple):

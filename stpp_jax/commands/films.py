@@ -42,8 +42,18 @@ def noise_maps(model: Model, sequence: Sequence) -> Iterable[np.ndarray]:
     return (each for chunk in chunks for each in np.asarray(event_probability(chunk, model.settings.process)))
 
 
-def film(path: Path, sequence: Sequence, tracks: BoxTable, longest_side: int, noise: Noise | None = None) -> None:
-    """Draws on the sequence's frames, or on a plain ground if it has none. One picture is held at a time."""
+def film(
+    path: Path,
+    sequence: Sequence,
+    tracks: BoxTable,
+    longest_side: int,
+    noise: Noise | None = None,
+    seconds: np.ndarray | None = None,
+) -> None:
+    """Draws on the sequence's frames, or on a plain ground if it has none. One picture is held at a time.
+
+    `seconds` has each frame's time, where they are uneven.
+    """
     video = sequence.video
     scale = min(longest_side / max(video[:2]), 1)
     size = max(round(scale * video.width), 2), max(round(scale * video.height), 2)
@@ -63,4 +73,4 @@ def film(path: Path, sequence: Sequence, tracks: BoxTable, longest_side: int, no
             yield picture
 
     bar = tqdm(ahead(pictures()), path.name, video.length, unit="frame", disable=None, leave=False)
-    write_video(path, bar, size, video.fps)
+    write_video(path, bar, size, video.fps, seconds)

@@ -134,12 +134,13 @@ def _write_outputs(
         times = (tracks.frames + skipped) / video.fps if seconds is None else seconds[tracks.frames]
         write_csv(output_dir / f"{name}.csv", tracks, first_frame, times, positions, sequence.names)
     if job.cvat:
-        if labels := write_archive(path := output_dir / f"{name}.cvat.zip", tracks, sequence.names):
+        path = output_dir / f"{name}.cvat.zip"
+        if labels := write_archive(path, tracks, sequence.names):
             tqdm.write(f"{path}: the CVAT task needs the labels {', '.join(labels)}")
     if job.annotate:
         from stpp_jax.commands.films import film
 
-        film(output_dir / f"{name}.mp4", sequence, tracks, FILM_SIDE)
+        film(output_dir / f"{name}.mp4", sequence, tracks, FILM_SIDE, seconds=seconds)
 
 
 def filter_sources(model: Model, sources: list[Source], output_dir: Path) -> None:

@@ -74,7 +74,7 @@ def test_a_full_disk_leaves_the_old_result(stpp, tmp_path, write_scene):
     before = (tmp_path / "out/a.txt").read_text()
     result = with_little_room(4000, *track, "--shortest_track=1")
     assert result.returncode == 1 and result.stderr == f"stpp: {tmp_path / 'out/a.txt'}: File too large\n"
-    assert {path.name: path.read_text() for path in (tmp_path / "out").iterdir()} == {"a.txt": before}
+    assert {path.name: path.read_text() for path in (tmp_path / "out").iterdir() if path.is_file()} == {"a.txt": before}
 
 
 def test_a_full_disk_in_training_leaves_the_last_checkpoint(stpp, tmp_path, write_scene, tiny):

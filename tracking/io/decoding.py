@@ -10,11 +10,13 @@ import av
 import numpy as np
 
 from tracking.errors import InputError
+from tracking.spacing import usual_rate
 
 CHECKED_FRAMES = 100  # decoded, to see whether the packets can be trusted
 DEEPEST_REORDERING = 16  # frames, in H.264
 VP8_SHOW_FRAME = 0x10  # a bit of a packet's first byte
 CLOCK_RESOLUTION = 0.002  # seconds: Matroska and FLV round each time to a millisecond
+ABSURD_RATIO = 1.9  # of a header's rate to the frames' own: some give that of the fields, or of the clock
 REMEMBERED_VIDEOS = 16
 
 
@@ -39,7 +41,9 @@ def decode(path: Path) -> Iterator[av.VideoFrame]:
     """From the first frame that can be decoded, which is a keyframe, up to the end or to damage."""
     with av.open(path.resolve()) as container:
         stream, started = container.streams.video[0], False
-        stream.thread_type = "AUTO"
+        if stream.codec_context is None:  # FFmpeg has no decoder for it
+            return
+        stream.codec_context.thread_type = "AUTO"
         try:
             for packet in container.demux(stream):
                 frames = _frames_in(packet, forgiving=not started)
@@ -69,7 +73,7 @@ def _index(path: Path, *_version: int) -> Index:
     stamps = _confirmed(promised, opening)
     if stamps is None:
         stamps = np.append(opening, np.array(list(shown), float))
-    return Index(len(stamps), fps, _own_times(tick * (stamps - stamps[:1]), fps))
+    return _timed(tick * (stamps - stamps[:1]), fps)
 
 
 def _packet_stamps(container: av.container.InputContainer, stream: av.VideoStream) -> np.ndarray | None:
@@ -97,9 +101,11 @@ def _confirmed(promised: np.ndarray | None, opening: np.ndarray) -> np.ndarray |
     return promised if np.array_equal(promised[: len(settled)], settled) else None
 
 
-def _own_times(seconds: np.ndarray, fps: float) -> np.ndarray | None:
-    """None if they are steady, or are not all there and in order."""
-    if not fps or not (np.diff(seconds) > 0).all():
-        return None
+def _timed(seconds: np.ndarray, stated_fps: float) -> Index:
+    """The frames' times count only if they are all there and in order. They then overrule an absurd header."""
+    if len(seconds) < 2 or not (np.diff(seconds) > 0).all():
+        return Index(len(seconds), stated_fps, None)
+    rate = usual_rate(seconds)
+    fps = stated_fps if 0 < stated_fps < ABSURD_RATIO * rate else rate
     drift = abs(seconds - np.arange(len(seconds)) / fps)
-    return seconds if (drift > CLOCK_RESOLUTION).any() else None
+    return Index(len(seconds), fps, seconds if (drift > CLOCK_RESOLUTION).any() else None)
