@@ -47,9 +47,9 @@ def test_the_commands_for_your_own_video_run(tmp_path, monkeypatch, stpp, pictur
     for line in "".join(examples("docs/your-video.md", "sh")).splitlines():
         result = stpp(*line.split()[1:])
         assert result.returncode == 0, result.stderr
-    for name in ("labels", "street"):
-        assert figures([tally(read_tracks(Path(f"results/{name}.txt"), 1, 30), truth)])["MOTA"] > 60
-    assert Path("report/index.html").exists() and "world_x" in Path("results/street.csv").read_text()
+    for name in ("results", "boxes-only", "metres"):
+        assert figures([tally(read_tracks(Path(f"{name}/street.txt"), 1, 30), truth)])["MOTA"] > 60
+    assert Path("report/index.html").exists() and "world_x" in Path("metres/street.csv").read_text()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

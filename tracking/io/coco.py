@@ -80,7 +80,7 @@ def _rows(path: Path, entries: list[Any], images: dict[str, Place]) -> tuple[Row
         except MALFORMED:
             raise InputError(f"{path}, entry {k + 1}: expected {expected}") from None
 
-    def refuse(faulty: np.ndarray, cause: str) -> None:
+    def refuse(faulty: np.ndarray | np.bool, cause: str) -> None:
         if faulty.any():
             raise InputError(f"{path}, entry {faulty.argmax() + 1}: {cause}")
 

@@ -64,7 +64,7 @@ def read_labels(paths: dict[int, Path], names: dict[int, str]) -> RawDetections:
         raise InputError(f"{paths[max(paths)]}: the frame is past the limit of {MAX_FRAMES:,}")
     found = [(frame, line, values) for frame, path in paths.items() for line, values in _read_file(path).items()]
 
-    def refuse(faulty: np.ndarray, cause: str) -> None:
+    def refuse(faulty: np.ndarray | np.bool, cause: str) -> None:
         if faulty.any():
             frame, line, _ = found[faulty.argmax()]
             raise InputError(f"{paths[frame]}, line {line}: {cause}")

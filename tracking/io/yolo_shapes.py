@@ -50,15 +50,16 @@ def _without_identities(rows: list[np.ndarray]) -> list[np.ndarray]:
     lengths, lasts = np.array([(len(row), row[-1] if len(row) else 0.5) for row in rows]).T
     lengths = lengths.astype(int)
     whole = (lasts % 1 == 0) & (lengths != BOX)
-    certain = whole & (lasts > 1)
-    if all(map(_ends_in_visibility, rows)):
+    if all(map(_ends_in_visibility, rows)) or not (whole & (lasts > 0)).any():
         return rows
-    if certain.any():  # a 0 or a 1 may be a score or a coordinate, and then leaves another parity
-        tracked = whole & (lengths % 2 == _commonest(lengths[certain] % 2))
+    # A 0 or a 1 may also be a score or a coordinate. The parity of the row's length then tells.
+    parities = lengths % 2
+    if (certain := whole & (lasts > 1)).any():
+        tracked = whole & (parities == _commonest(parities[certain]))
     elif whole.all():
-        tracked = whole
+        tracked = parities == _commonest(parities[lasts > 0])
     else:
-        tracked = whole & (lengths % 2 != _commonest(lengths[~whole] % 2))
+        tracked = whole & (parities != _commonest(parities[~whole]))
     return [row[:-1] if has_id else row for row, has_id in zip(rows, tracked, strict=True)]
 
 
@@ -93,7 +94,7 @@ def _repeats_in_threes(tail: np.ndarray) -> bool:
     shown = np.ma.masked_equal(tail, 0)
     third_steps = abs(np.diff(_points(shown, 3), axis=1))
     second_steps = abs(shown[:, 2:] - shown[:, :-2])
-    return not third_steps.count() or bool(third_steps.mean() < CLEARLY_LESS * second_steps.mean())
+    return not np.ma.count(third_steps) or bool(third_steps.mean() < CLEARLY_LESS * second_steps.mean())
 
 
 def _lie_inside(values: np.ndarray, stride: int) -> bool:
