@@ -11,7 +11,7 @@ from stpp_jax.commands import cli
 from stpp_jax.settings import FINE_TUNING, PARTS, SIMULATION, Settings
 from tracking.errors import InputError
 
-CLIP_FLAGS = ("classes", "every", "fps", "image_size")
+CLIP_FLAGS = ("classes", "class_names", "columns", "every", "fps", "image_size")
 
 DATA_DIRS = cli.define_paths("data_dir", "Labelled sequences, or folders of them, separated by commas.")
 SOURCES = cli.define_inputs(data_dir=False)

@@ -128,6 +128,15 @@ def test_rows_without_an_identity(tmp_path):
         read_positions(tmp_path / "some.txt")
 
 
+def test_a_header_does_not_hide_column_7(tmp_path):
+    annotation, boxes = Annotation("clip", tmp_path / "gt.txt"), rows((1, 0, 1, 1), (2, 1, 0, 1))
+    write(tmp_path, {"gt.txt": "frame,id,x,y,w,h,conf,class,visibility\n" + boxes})
+    assert counted(read_labels(annotation).boxes).sum() == 4
+    write(tmp_path, {"gt.txt": "frame,id,x,y,w,h,wanted,class,visibility\n" + boxes})
+    with pytest.raises(InputError, match="call it conf"):
+        read_labels(annotation)
+
+
 def test_the_archive_is_as_cvat_reads_it(tmp_path):
     tracks = BoxTable.of([0, 0, 1], [[1, 2, 11, 22]] * 3, scores=0.4, ids=[0, 1, 1], classes=[5, 0, 0])
     assert cvat.write_archive(tmp_path / "a.cvat.zip", tracks, {5: "school bus"}) == ["class_0", "school bus"]

@@ -11,6 +11,7 @@ from tracking.errors import InputError
 from tracking.io import rules
 from tracking.io.annotations import Annotation, File
 from tracking.io.columns import ORDER, columns_of
+from tracking.io.header import roles_in
 from tracking.io.numbers import MAX_COLUMNS, Numbers, read_numbers, read_text
 from tracking.io.rows import Rows
 from tracking.io.sequences import INFO, Sequence, read_video_info
@@ -21,7 +22,7 @@ MAX_IDENTITY = 2**53
 NO_IDENTITY = -1
 NEARLY_ALL = 0.9
 BOX_COLUMNS = 6  # frame, identity and the box
-CLASS_COLUMN = 7  # counted from 0
+MARK_COLUMN, CLASS_COLUMN = 6, 7  # counted from 0
 
 
 class Truth(NamedTuple):
@@ -49,7 +50,7 @@ def read_labels(annotation: Annotation, benchmark: str | None = None, length: in
     names = _read_names(names_file) if names_file.is_file() else {}
     numbers = _read(boxes_file)
     columns = columns_of(numbers)
-    rows = _rows(numbers, columns)._replace(classes=_true_classes(numbers, columns))
+    rows = _rows(numbers, columns)._replace(scores=_marks(numbers, columns), classes=_true_classes(numbers, columns))
     boxes = rows.table(rows.first_frame, length, _identities(numbers, columns))
 
     benchmark = benchmark or (rules.OWN if names else rules.whose(boxes, str(boxes_file)))
@@ -100,12 +101,23 @@ def _rows(numbers: Numbers, columns: dict[str, np.ndarray]) -> Rows:
     return Rows(columns["frame"], boxes, columns.get("score", ones), columns.get("class", 0 * ones), numbers.refuse)
 
 
+def _marks(numbers: Numbers, columns: dict[str, np.ndarray]) -> np.ndarray:
+    """0 for a box that does not count. Column 7 has no settled name, so an unknown one must not hide its zeros."""
+    if "score" in columns:
+        return columns["score"]
+    if numbers.values.shape[1] > MARK_COLUMN and MARK_COLUMN not in roles_in(numbers.header).values():
+        column = numbers.values[:, MARK_COLUMN]
+        if np.isin(column, (0, 1)).all() and not column.all():
+            raise InputError(f"{numbers.path}: if 0 in column 7 means to ignore a box, call it conf; if not, move it")
+    return np.ones(len(numbers.lines))
+
+
 def _true_classes(numbers: Numbers, columns: dict[str, np.ndarray]) -> np.ndarray:
     """Column 8 of the forms with eight or nine columns: MOT15's ten have a world position there."""
     values = numbers.values
     if "class" in columns:
         return columns["class"]
-    if values.shape[1] in (8, 9) and (values[:, CLASS_COLUMN] != -1).any():
+    if not numbers.header and values.shape[1] in (8, 9) and (values[:, CLASS_COLUMN] != -1).any():
         return values[:, CLASS_COLUMN]
     return np.full(len(values), rules.PEDESTRIAN)
 
