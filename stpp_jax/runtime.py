@@ -16,9 +16,12 @@ def cache_compiled_code() -> None:
     if "jax" not in sys.modules:
         for name, value in options.items():
             os.environ.setdefault(name.upper(), str(value))
-    elif not (config := sys.modules["jax"].config).jax_compilation_cache_dir:
+        return
+    import jax  # this waits, if another thread is halfway through importing it
+
+    if not jax.config.values["jax_compilation_cache_dir"]:
         for name, value in options.items():
-            config.update(name, value)
+            jax.config.update(name, value)
 
 
 def prepare_jax() -> None:
