@@ -97,6 +97,12 @@ def test_bad_names_for_columns(tmp_path, columns, cause):
         read(tmp_path, CLEAN, columns)
 
 
+@pytest.mark.parametrize(("word", "names"), [("car", {0: "car"}), ("−1", {})])
+def test_words_in_column_8_are_class_names(tmp_path, word, names):
+    (tmp_path / "det.txt").write_text(f"1,-1,5,5,9,9,0.5,{word}", encoding="utf-8")
+    assert read_table(tmp_path / "det.txt", (), {})[""].names == names
+
+
 def test_fractions_under_a_header_are_scaled(tmp_path):
     assert read(tmp_path, "frame,cx,cy,w,h\n1,.5,.5,.25,.5\n")[0].boxes.tolist() == [[37.5, 25, 62.5, 75]]
 

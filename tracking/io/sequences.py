@@ -128,6 +128,8 @@ def write_sequence(folder: Path, sequence: Sequence) -> None:
     write_detections(folder / DETECTIONS, sequence.detections, sequence.first_frame)
     if sequence.names:
         write_text(folder / CLASS_NAMES, names_as_text(sequence.names))
+    else:
+        (folder / CLASS_NAMES).unlink(missing_ok=True)  # those of the detections that were there before
     write_text(
         folder / INFO,
         f"[Sequence]\nname={' '.join(sequence.name.split())}\nimDir={IMAGES}\nframeRate={video.fps:.10g}\n"

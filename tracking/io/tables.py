@@ -73,7 +73,7 @@ def _roles_by_place(cells: Cells) -> dict[str, int]:
     roles = {role: k for k, role in enumerate(ORDER) if role != "score" or k < width}
     if width > CLASS_COLUMN:
         rest = np.column_stack([cells.numbers(k) for k in range(CLASS_COLUMN, width)])
-        named = np.isnan(rest[:, 0]).all() and cells.columns[CLASS_COLUMN].notna().all()
+        named = cells.is_text(CLASS_COLUMN) and all(word[:1].isalpha() for word in set(cells.texts(CLASS_COLUMN)))
         if named or holds_classes(rest):
             roles["class"] = CLASS_COLUMN
     return roles
