@@ -27,7 +27,7 @@ def boxes_and_scores(rows: list[np.ndarray], refuse: Refuse) -> tuple[np.ndarray
     usual = _commonest(lengths)
     alike = np.array([row for row in rows if len(row) == usual])
     refuse((lengths < BOX) & (usual <= BOX + 1), "expected a class and at least cx cy w h")
-    stride = _keypoint_stride(alike)
+    stride = _keypoint_stride(alike) if 2 * len(alike) > len(rows) else None  # only polygons are ragged
     boxes_among_polygons = usual == BOX < lengths.max() and not (lengths % 2).any()  # as a data set may have
     if stride or (usual <= BOX + 1 and not boxes_among_polygons):
         refuse(lengths != usual, f"the row does not have the {usual + 1} values of the others")
