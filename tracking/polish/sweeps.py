@@ -26,7 +26,7 @@ def with_sightings(tracks: Tracklets, video: Video, verifiers: Verifiers, settin
 
     found = table[table.sources < 0]
     levels = tracks.mean(tracks.table.levels)[found.ids]
-    found = found.replace(raw_boxes=found.boxes, levels=levels, link_chances=np.ones(len(found)))
+    found = found.replace(raw_boxes=found.boxes, raw_scores=levels, levels=levels, link_chances=np.ones(len(found)))
     return Tracklets.of(BoxTable.concatenate([part.without("embeddings") for part in (tracks.table, found)]))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from tracking.geometry.boxes import apply_offsets
-from tracking.io.mot import PEDESTRIAN
+from tracking.io.rules import PEDESTRIAN
 from tracking.io.sequences import Sequence
 from tracking.simulation import worlds
 from tracking.simulation.detectors import SMALLEST_SIDE, Detector, copy_truth, detect, embeddings, random_detector

@@ -4,7 +4,7 @@ import numpy as np
 
 from tracking.geometry.boxes import apply_offsets
 from tracking.geometry.surroundings import surroundings
-from tracking.io.mot import PEDESTRIAN
+from tracking.io.rules import PEDESTRIAN
 from tracking.io.sequences import Sequence
 from tracking.table import BoxTable, Video
 
