@@ -60,7 +60,7 @@ class Candidates:
     def _by_the_outside(self, tails: Lines, heads: Lines) -> np.ndarray:
         """(P,) bool: the earlier tracklet was on its way out of the image, and the later one on its way in."""
         video, frames = self.video, (self.tracklets.ends, self.tracklets.starts)
-        everyone, outside = np.arange(len(frames[0])), []
+        everyone, outside = np.arange(len(frames[0])), list[Any]()
         for lines, at, seconds in zip((tails, heads), frames, (LEAVING_SECONDS, -LEAVING_SECONDS), strict=True):
             centres = in_view(lines.after(everyone, np.full(len(at), seconds)), at, video.camera_path)[:, :2]
             outside.append(((centres < 0) | (centres > video[:2])).any(axis=1))
