@@ -29,7 +29,7 @@ def main() -> None:
     start = store.load(CHECKPOINT.value)
     reshaped = any(value != start.settings.flat()[name] for name, value in OPTIONS().items() if name in STRUCTURE)
     afresh = reshaped or not start.weights
-    options = PEDESTRIANS | OPTIONS()
+    options = OPTIONS() if afresh else PEDESTRIANS | OPTIONS()
     settings = Settings().changed(**options) if afresh else start.changed(**FINE_TUNING | options).settings
     runtime.share_cores(settings.training.batch_size)
     splits = [videos.replace(",", " ").split() for videos in SPLITS.value.split("/")]

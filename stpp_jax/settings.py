@@ -32,10 +32,10 @@ SIMULATION = {
 }
 # Fine-tuning starts from these. The simulated clips keep it from forgetting what a few sequences do not show.
 FINE_TUNING = {
-    "learning_rate": 0.0015,
-    "weight_decay": 0.2,
+    "learning_rate": 0.0003,
+    "weight_decay": 0.1,
     "mark_noise": 0.3,
-    "link_noise": 0.25,
+    "link_noise": 0.15,
     "copies": 160,
     "simulated_clips": 60,
     "batch_size": 16,
@@ -46,6 +46,7 @@ FINE_TUNING = {
 }
 # For the benchmarks on people, which are crowded, and whose labels go on while a person is hidden.
 PEDESTRIANS = {"start_score": 0.75, "match_bonus": -1.0, "coast_chance": 0.3, "fill_chance": 0.5}
+PEDESTRIANS |= {"learning_rate": 0.0015, "weight_decay": 0.2, "link_noise": 0.25}  # and have video enough to learn more
 
 
 @dataclasses.dataclass(frozen=True)
