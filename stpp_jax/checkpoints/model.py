@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
@@ -107,6 +108,8 @@ class Model:
                 raise InputError(f"the checkpoint was trained with {name}={before[name]}, which cannot be changed")
         if settings.linking.linker == "learned" and "polish" not in self.weights:
             raise InputError("the checkpoint has no learned linker: choose density_peaks or softassign")
+        if "cues" in options and settings.cues.names and "integrator" not in self.weights:
+            warnings.warn("the checkpoint has no learned cues, so they are ignored: try `pedestrians`", stacklevel=2)
         return self.using(settings=settings)
 
     def with_part(self, part: str, params: Params, architecture: Architecture | None = None) -> Self:

@@ -80,7 +80,8 @@ def hidden_names(units: int) -> list[str]:
 
 def polish(model: Model, tracks: Tracklets, detections: BoxTable, video: Video) -> BoxTable:
     """The finished tracks in frame order. A box's score is its chance of being right."""
-    table, inputs = polish_inputs(Proposals(tracks, detections, video), model.features("polish"))
+    proposals = Proposals(tracks, detections, video)
+    table, inputs = polish_inputs(proposals, model.features("polish"))
     answers = score(model, "polish", inputs).astype(np.float64)
     offsets = (OFFSET_UNIT * answers[:, 1:]).clip(-1, 1)
     boxes = unless_close(apply_offsets(table.boxes, offsets), table.raw_boxes)
@@ -88,6 +89,9 @@ def polish(model: Model, tracks: Tracklets, detections: BoxTable, video: Video) 
     scores = np.minimum(chances, _ceilings(tracks)[table.ids])
     kept = (chances > settings.keep_chance) & ((table.sources >= 0) | (scores > settings.fill_chance))
     kept |= table.bridging & (scores > BRIDGE_SHARE * settings.keep_chance)
+    if proposals.flawless:
+        detected = table.sources >= 0
+        boxes[detected], kept = table.raw_boxes[detected], kept | detected
     return table.bare().replace(boxes=boxes, scores=scores)[kept]
 
 

@@ -85,6 +85,13 @@ def test_exact_boxes_come_back_exact(mode, score):
     np.testing.assert_array_equal(play(mode, rows)[0][:, 0, :4], boxes)
 
 
+def test_labels_come_back_as_they_were_drawn():
+    labels = walkers(100, jitter=0.03)
+    for rows in labels:
+        rows[:, 4] = 1
+    np.testing.assert_array_equal(play("offline", *labels)[0][..., :4], np.stack(labels, axis=1)[..., :4])
+
+
 def test_jitter_is_reduced_without_lag(mode):
     boxes = boxes_along(100 + 7 * np.arange(200), 400)
     rows = detected(boxes, jitter=0.04)

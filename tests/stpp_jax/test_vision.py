@@ -170,5 +170,7 @@ def test_a_checkpoint_that_cannot_see_says_so_and_bad_pictures_are_named():
         stpp_jax.track([[[1, 1, 9, 9, 1]]] * 3, (64, 48), frames=[picture] * 2)
     with pytest.raises(InputError, match="more pictures than that"):
         stpp_jax.track([[[1, 1, 9, 9, 1]]] * 3, (64, 48), frames=[picture] * 4)
+    with pytest.warns(UserWarning, match="no learned cues"):
+        Tracker((64, 48), filter=False, cues="motion")
     with pytest.raises(InputError, match="cue smell"):
         Tracker((64, 48), checkpoint="pedestrians", cues="smell")

@@ -75,7 +75,7 @@ def mark(state: State, names: tuple[str, ...], detections: BoxTable, video: Vide
     further, order = _plan(names)
     marks = records.view(np.float32).reshape(len(records), len(RECORDED))
     if further:
-        marks = np.column_stack([marks, feature_matrix(MARKS.compute(further, detections), further)])
+        marks = np.concatenate([marks, feature_matrix(MARKS.compute(further, detections), further)], axis=1)
     return marks.take(order, axis=1)
 
 

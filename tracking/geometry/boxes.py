@@ -32,11 +32,16 @@ def offsets_between(points: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return offsets
 
 
+@compiled
 def apply_offsets(boxes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """(N, 4) boxes moved by `offsets_between`."""
-    size = boxes[:, 2:] - boxes[:, :2]
-    centre, half = boxes[:, :2] + size * (0.5 + offsets[:, :2]), size * np.exp(offsets[:, 2:]) / 2
-    return np.hstack([centre - half, centre + half])
+    moved = np.empty((len(boxes), 4))
+    for i in range(len(boxes)):
+        for k in range(2):
+            size = boxes[i, k + 2] - boxes[i, k]
+            centre, half = boxes[i, k] + size * (0.5 + offsets[i, k]), size * np.exp(offsets[i, k + 2]) / 2
+            moved[i, k], moved[i, k + 2] = centre - half, centre + half
+    return moved
 
 
 @inlined
@@ -89,7 +94,14 @@ def share_inside(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
     return paired_iou(boxes, boxes.clip(0, (width, height, width, height)))
 
 
+@compiled
 def unless_close(corrected: np.ndarray, given: np.ndarray) -> np.ndarray:
     """(N, 4): the corrected boxes, but the given one wherever no edge would move by more than a network errs."""
-    sizes = np.tile(given[:, 2:] - given[:, :2], 2)
-    return np.where((abs(corrected - given) < LEAST_CORRECTION * sizes).all(axis=1, keepdims=True), given, corrected)
+    boxes = np.empty((len(given), 4))
+    for i in range(len(given)):
+        close = True
+        for k in range(4):
+            close &= abs(corrected[i, k] - given[i, k]) < LEAST_CORRECTION * (given[i, k % 2 + 2] - given[i, k % 2])
+        for k in range(4):
+            boxes[i, k] = given[i, k] if close else corrected[i, k]
+    return boxes

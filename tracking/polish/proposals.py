@@ -19,6 +19,7 @@ GAP_SMOOTHING = 0.05  # seconds
 SMOOTHING_SECONDS = {"brief": 0.07, "short": 0.2, "long": 0.5, "longest": 1.5}
 FILLED_WEIGHT = 0.03
 SURE, BRIDGE_SECONDS = 0.9, 0.75
+FLAWS = 0.04
 SPARE_IOU = 0.3
 # Smoothers that allow for the camera and that do not, filling without the camera, the raw box, and a spare detection.
 OPINIONS = (*(f"steady_{name}" for name in SMOOTHING_SECONDS), "plain_short", "plain_long", "plain_fill")
@@ -75,6 +76,13 @@ class Proposals:
         """(D,): the mean of (D,) values around each box of its track."""
         weights = np.ones(len(values)) if weights is None else weights
         return smooth(values.astype(np.float64)[:, None], weights, self.timeline.ids, seconds * self.video.fps)[:, 0]
+
+    @property
+    def flawless(self) -> bool:
+        """Whether the detections seem to be somebody's labels: all score 1, and next to none is missing or stray."""
+        seen = self.tracks.table
+        missing = (self.tracks.ends - self.tracks.starts + 1).sum() - len(seen)
+        return bool((seen.levels[seen.sources >= 0] == 1).all() and missing + len(self.spare) < FLAWS * len(seen))
 
     def _bridging(self) -> np.ndarray:
         """(D,) bool: in a short gap, whose two ends and whose link are all sure."""
