@@ -99,13 +99,14 @@ class ListedDetections:
 
     def __init__(self, detections: Iterable[Any], embeddings: Iterable[Any] | None = None) -> None:
         frames = [detection_array(frame) for frame in detections]
-        self.places, self.counts = np.arange(len(frames)), np.array([len(frame) for frame in frames], int)
+        self.spacing = Spacing(np.arange(len(frames)))
+        self.counts = np.array([len(frame) for frame in frames], int)
         self.starts = np.cumsum(self.counts) - self.counts
         joined = np.zeros((self.counts.sum(), 6))
         for start, frame in zip(self.starts, frames, strict=True):
             joined[start : start + len(frame), : frame.shape[1]] = frame
         good = usable_rows(joined)
-        numbers, rows = np.repeat(self.places, self.counts)[good], joined[good]
+        numbers, rows = np.repeat(self.spacing.places, self.counts)[good], joined[good]
         self.table = BoxTable.of(numbers, rows[:, :4], rows[:, 4], classes=rows[:, 5]).replace(sources=good)
         if embeddings is not None and len(good):
             self.table = self.table.replace(embeddings=self._joined(list(embeddings))[good])
@@ -115,17 +116,12 @@ class ListedDetections:
         seconds = np.fromiter(timestamps, float)
         if len(seconds) != len(self.counts) or not np.isfinite(seconds).all():
             raise InputError(f"timestamps must be {len(self.counts):,} finite numbers, one for each frame")
-        spacing = Spacing.of(seconds, fps)
-        self.places, self.table = spacing.places, spacing.spread(self.table)
-
-    @property
-    def length(self) -> int:
-        """Of the video, dropped frames included."""
-        return Spacing(self.places).length
+        self.spacing = Spacing.of(seconds, fps)
+        self.table = self.spacing.spread(self.table)
 
     def pictures(self, frames: Footage | None, video: Video, model: Model) -> Pictures | None:
-        read = picture_reader(frames, video._replace(length=len(self.places)), model)
-        return read and Spacing(self.places).pictures(read)
+        read = picture_reader(frames, video._replace(length=len(self.counts)), model)
+        return read and self.spacing.pictures(read)
 
     def _joined(self, embeddings: list[Any]) -> np.ndarray:
         if len(embeddings) != len(self.counts):
@@ -137,7 +133,7 @@ class ListedDetections:
 
     def split(self, table: BoxTable, columns: list[np.ndarray]) -> list[np.ndarray]:
         """For each frame: the boxes, those columns, and the index of the input row."""
-        starts = self.starts[self.places.searchsorted(table.frames)]
+        starts = self.starts[self.spacing.places.searchsorted(table.frames)]
         index = np.where(table.sources >= 0, table.sources - starts, -1)
         rows = np.column_stack([table.boxes, *columns, index])
-        return [rows[table.between(frame, frame + 1)] for frame in self.places.tolist()]
+        return [rows[table.between(frame, frame + 1)] for frame in self.spacing.places.tolist()]

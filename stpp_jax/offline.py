@@ -21,6 +21,7 @@ from tracking.linking.levels import link
 from tracking.linking.paper_trackers import baseline_tracker, density_peak_tracker
 from tracking.linking.tracklets import with_given_classes, with_track_classes
 from tracking.polish.sweeps import with_sightings
+from tracking.scores import new_history
 from tracking.table import BoxTable, State, Video, checked_video
 from tracking.threads import ahead, in_parallel
 from tracking.windows import Window, frames_in, stitch, windows_of
@@ -64,7 +65,7 @@ def track(
     if timestamps is not None:
         given.space_out(timestamps, checked_video(image_size, fps).fps)
     table = given.table.replace(classes=0 * given.table.classes) if class_agnostic else given.table
-    video = checked_video(image_size, fps, given.length)
+    video = checked_video(image_size, fps, given.spacing.length)
     tracks = track_table(model, table, video, given.pictures(frames, video, model))
     tracks = with_given_classes(tracks, given.table) if class_agnostic else tracks
     return given.split(tracks, [tracks.ids, tracks.scores, tracks.classes])
@@ -86,7 +87,7 @@ def filter_detections(
         input row.
     """
     model, given = runtime.open_model(checkpoint, options), ListedDetections(detections)
-    video = checked_video(image_size, fps, given.length)
+    video = checked_video(image_size, fps, given.spacing.length)
     cleaned = filter_table(model, given.table, video, given.pictures(frames, video, model))
     return given.split(cleaned, [cleaned.scores, cleaned.classes])
 
@@ -126,7 +127,7 @@ def _by_window(
     on_rated: Callable[[BoxTable], None] | None = None,
 ) -> dict[Window, BoxTable]:
     """Calibrates, encodes and rates. Returns what `work` makes of each window, on the whole video's clock."""
-    detections = step.admit(model, {}, detections)
+    detections = step.admit(new_history(), detections, model.rates)
 
     def run(window: Window, boxes: BoxTable, clip: Video, keyframes: "Keyframes | None" = None) -> BoxTable:
         state = step.new_state(model, clip)

@@ -19,7 +19,7 @@ from tracking.table import BoxTable, State, Video
 
 def step(model: Model, state: State, detections: BoxTable, video: Video, picture: np.ndarray | None = None) -> BoxTable:
     """Takes a video of one frame, which comes 1 / fps seconds after the last. Returns the detections that it kept."""
-    detections = admit(model, state, detections)
+    detections = admit(state["scores"], detections, model.rates)
     if picture is not None:
         detections, video = encode(model, state, detections, video, picture)
     detections = rate(model, state, detections, video)
@@ -35,11 +35,9 @@ def new_state(model: Model, video: Video) -> State:
     return {"scores": new_history(), "association": new_association(model.settings.association, video)}
 
 
-def admit(model: Model, state: State, detections: BoxTable) -> BoxTable:
+def admit(history: np.ndarray, detections: BoxTable, to_be_rated: bool) -> BoxTable:
     """Calibrates the scores. Boxes that are to be rated lose their swarms first, since no box of one stands out."""
-    return calibrate(
-        state.setdefault("scores", new_history()), without_swarms(detections) if model.rates else detections
-    )
+    return calibrate(history, without_swarms(detections) if to_be_rated else detections)
 
 
 def encode(

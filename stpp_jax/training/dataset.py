@@ -22,12 +22,11 @@ from tracking.errors import InputError
 from tracking.features.likeness import LIKENESS
 from tracking.features.marks import mark
 from tracking.features.pairs import PAIRS
-from tracking.geometry.swarms import without_swarms
 from tracking.linking.candidates import Candidates
 from tracking.linking.levels import link
 from tracking.metrics.matching import counted, match
 from tracking.polish.proposals import Proposals
-from tracking.scores import calibrate, new_history
+from tracking.scores import new_history
 from tracking.settings import LinkingSettings
 from tracking.table import BoxTable, State
 from tracking.threads import in_parallel
@@ -46,11 +45,6 @@ class LabelledLinks(NamedTuple):
 
     evidence: Evidence
     labels: Labels
-
-
-def _admitted(detections: BoxTable) -> BoxTable:
-    """As `step.admit` will have them once there are weights that rate."""
-    return calibrate(new_history(), without_swarms(detections))
 
 
 class Dataset:
@@ -73,7 +67,8 @@ class Dataset:
         simulated = simulated_examples(self.settings.simulated_clips, self.settings.seed)
         excerpts += [either_way(example, rng) for example in simulated if len(example.detections)]
         excerpts = [excerpt for excerpt in excerpts if len(excerpt.detections)] or self.examples
-        return [excerpt._replace(detections=_admitted(excerpt.detections)) for excerpt in excerpts]
+        admitted = (step.admit(new_history(), excerpt.detections, to_be_rated=True) for excerpt in excerpts)
+        return [excerpt._replace(detections=table) for excerpt, table in zip(excerpts, admitted, strict=True)]
 
     def _copies(self) -> int:
         """Beside simulated clips, a little video gets little say: many copies of it would be learned by heart."""
@@ -147,7 +142,8 @@ class Dataset:
         def run(example: Example) -> tuple[Example, State]:
             assert example.frames
             length = min(example.video.length, round(FILMED_SECONDS * example.video.fps))
-            calibrated, windows = _admitted(example.detections), [Window(0, 0, length, length)]
+            calibrated = step.admit(new_history(), example.detections, to_be_rated=True)
+            windows = [Window(0, 0, length, length)]
             ((detections, video, _),) = encode_windows(model, calibrated, example.video, example.frames.read, windows)
             example, state = example._replace(detections=detections, video=video), State()
             return example._replace(detections=self._rate(state, example)), state["verdicts"]

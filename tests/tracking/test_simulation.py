@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 
 from tracking.geometry.boxes import usable
+from tracking.io.rules import DISTRACTOR
 from tracking.limits import MAX_BOXES_PER_FRAME
 from tracking.metrics.matching import counted, match, on_distractor
 from tracking.simulation import clips, motion
 from tracking.simulation.cameras import flat_camera, level_camera
-from tracking.simulation.clips import IGNORED, simulate
+from tracking.simulation.clips import simulate
 from tracking.simulation.draws import drift, spells
 from tracking.simulation.views import film
 from tracking.simulation.worlds import Bodies, Role, World
@@ -44,7 +45,7 @@ def test_tables_are_well_formed(sample):
             assert np.array_equal(table.sources, np.arange(len(table)))
         assert (sequence.detections.ids == -1).all()
         assert len(np.unique(truth.ids * LENGTH + truth.frames)) == len(truth)
-        assert (counted(truth) | (truth.classes == IGNORED)).all()
+        assert (counted(truth) | (truth.classes == DISTRACTOR)).all()
 
 
 @pytest.mark.parametrize("length", [1, 2, 3])

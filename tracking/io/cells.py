@@ -54,14 +54,18 @@ class Cells(NamedTuple):
         return bool(2 * (~np.isnan(self.numbers(column))).sum() < filled)
 
     def refuse(self, faulty: np.ndarray | np.bool, cause: str) -> None:
-        """Raises an error that names the first row where the (N,) mask `faulty` holds, if there is one."""
-        if faulty.any():
-            raise InputError(f"{self.path}, line {self.lines[faulty].min()}: {cause}")
+        refuse_lines(self.path, self.lines, faulty, cause)
 
     def expect(self, faulty: np.ndarray, wanted: str) -> None:
-        """Likewise, and quotes the row."""
+        """Like `refuse`, and quotes the row."""
         if faulty.any():
             self.refuse(faulty, f"expected {wanted}, found {self.rows[faulty.argmax()][:80]!r}")
+
+
+def refuse_lines(path: Path | zipfile.Path, lines: np.ndarray, faulty: np.ndarray | np.bool, cause: str) -> None:
+    """Raises an error that names the first of the (N,) lines where the mask `faulty` holds, if there is one."""
+    if faulty.any():
+        raise InputError(f"{path}, line {lines[faulty].min()}: {cause}")
 
 
 def read_text(path: Path | zipfile.Path) -> str:

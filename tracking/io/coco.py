@@ -9,7 +9,7 @@ import numpy as np
 from tracking.errors import InputError
 from tracking.io.cells import read_text
 from tracking.io.image_names import clip_and_frame
-from tracking.io.raw import LARGEST_FRACTION, RawDetections
+from tracking.io.raw import RawDetections, are_fractions
 from tracking.io.rows import Rows
 
 SCORE_KEYS = ("score", "confidence", "conf", "probability", "prob")
@@ -32,7 +32,7 @@ def read_coco(path: Path, names: dict[int, str]) -> dict[str, RawDetections]:
     images = _images(path, content.get("images") or [])
     names = names | _categories(path, content.get("categories") or [])
     rows, clips = _rows(path, entries, images)
-    fractional = bool(len(entries) and (abs(rows.boxes) <= LARGEST_FRACTION).all() and (rows.boxes % 1).any())
+    fractional = are_fractions(rows.boxes)
     places = set(images.values())
     found = {}
     for clip in sorted({*clips, *(clip for clip, _ in places)}) or [""]:

@@ -10,11 +10,11 @@ import numpy as np
 
 from tracking.errors import InputError
 from tracking.io.atomic import replacing
+from tracking.io.results import sides_of
 from tracking.table import BoxTable
 
 BOXES = "gt/gt.txt"
 NAMES = "gt/labels.txt"
-LEAST_SIDE = 0.01
 ROW = "%d,%d,%.2f,%.2f,%.2f,%.2f,1,%d,1.0\n"  # the box counts, and is fully visible
 MAX_TEXT_BYTES = 2**29
 # Ours is <clip>.cvat, and CVAT's is task_<name>_annotations_2025_01_31_09_30_00_mot 1.1, or the like with hyphens.
@@ -31,9 +31,7 @@ def write_archive(path: Path, tracks: BoxTable, names: Mapping[int, str]) -> lis
     labels = list(dict.fromkeys(called))
     classes = np.array([labels.index(name) + 1 for name in called], int)[places]
     ids = tracks.ids + 1 - tracks.ids.min(initial=1)
-    corners = tracks.boxes[:, :2]
-    sides = np.maximum(tracks.boxes[:, 2:] - corners, LEAST_SIDE)
-    columns = (column.tolist() for column in (tracks.frames + 1, ids, *corners.T, *sides.T, classes))
+    columns = (column.tolist() for column in (tracks.frames + 1, ids, *sides_of(tracks), classes))
     texts = {
         BOXES: "".join(ROW % row for row in zip(*columns, strict=True)),
         NAMES: "".join(f"{label}\n" for label in labels),

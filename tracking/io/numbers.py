@@ -6,10 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracking.errors import InputError
-from tracking.io.cells import Cells, read_cells, read_text
-
-__all__ = ["MAX_COLUMNS", "Numbers", "read_numbers", "read_text"]
+from tracking.io.cells import Cells, read_cells, refuse_lines
 
 MAX_COLUMNS = 10  # without a header
 
@@ -23,9 +20,7 @@ class Numbers(NamedTuple):
     header: tuple[str, ...] = ()
 
     def refuse(self, faulty: np.ndarray | np.bool, cause: str) -> None:
-        """Raises an error that names the first row where the (N,) mask `faulty` holds, if there is one."""
-        if faulty.any():
-            raise InputError(f"{self.path}, line {self.lines[faulty].min()}: {cause}")
+        refuse_lines(self.path, self.lines, faulty, cause)
 
 
 def read_numbers(path: Path | zipfile.Path, fewest: int, most: int, needed: int | None = None) -> Numbers:

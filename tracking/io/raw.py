@@ -34,6 +34,11 @@ class RawDetections(NamedTuple):
         return table, first_frame
 
 
+def are_fractions(boxes: np.ndarray) -> bool:
+    """Whether (N, 4) boxes are in fractions of the image, and not in pixels."""
+    return bool((abs(boxes) <= LARGEST_FRACTION).all() and (boxes % 1).any())
+
+
 def by_clip(whole: RawDetections, clips: np.ndarray) -> dict[str, RawDetections]:
     """Split by the (N,) name of each row's clip."""
     return {clip: whole._replace(rows=whole.rows.part(clips == clip)) for clip in sorted(set(clips))}

@@ -8,6 +8,7 @@ import numpy as np
 from tracking.io.atomic import replacing
 from tracking.table import BoxTable
 
+LEAST_SIDE = 0.01
 ROWS_PER_WRITE = 50_000
 FORMULA_SIGNS = ("=", "+", "-", "@")  # a spreadsheet runs a cell that starts with one
 
@@ -38,7 +39,7 @@ def write_detections(path: Path, table: BoxTable, first_frame: int) -> None:
 
 
 def _write_ten(path: Path, table: BoxTable, first_frame: int, ending: str, last: list[np.ndarray]) -> None:
-    columns = [table.frames + first_frame, table.ids, *_sides(table), table.scores, *last]
+    columns = [table.frames + first_frame, table.ids, *sides_of(table), table.scores, *last]
     _write_rows(path, "", f"%d,%d,%.2f,%.2f,%.2f,%.2f,%.4f,{ending}", columns)
 
 
@@ -58,7 +59,7 @@ def write_csv(
         seconds,
         table.ids,
         table.classes,
-        *_sides(table),
+        *sides_of(table),
         table.scores,
         table.sources < 0,
     ]
@@ -78,8 +79,9 @@ def _text_cell(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if set(text) & set(',;"') else text
 
 
-def _sides(table: BoxTable) -> Iterable[np.ndarray]:
-    return *table.boxes[:, :2].T, *np.maximum(table.boxes[:, 2:] - table.boxes[:, :2], 0.01).T
+def sides_of(table: BoxTable) -> Iterable[np.ndarray]:
+    """The (N,) left, top, width and height. No side is written as 0."""
+    return *table.boxes[:, :2].T, *np.maximum(table.boxes[:, 2:] - table.boxes[:, :2], LEAST_SIDE).T
 
 
 def _write_rows(path: Path, header: str, form: str, columns: list[np.ndarray]) -> None:

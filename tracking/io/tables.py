@@ -12,7 +12,7 @@ from tracking.io.columns import AXES, CLASS_COLUMN, ORDER, SKIP, check_roles, gi
 from tracking.io.header import HARMLESS, PREFIX, plain, roles_in
 from tracking.io.image_names import clip_and_frame
 from tracking.io.numbers import check_width
-from tracking.io.raw import LARGEST_FRACTION, RawDetections, by_clip
+from tracking.io.raw import RawDetections, are_fractions, by_clip
 from tracking.io.rows import Rows
 
 FEWEST_TO_CORRELATE = 10  # boxes
@@ -29,7 +29,7 @@ def read_table(path: Path, words: tuple[str, ...], names: dict[int, str]) -> dic
     sides = with_sides({role: _numbers(cells, roles, role) for axis in AXES for role in axis if role in roles})
     boxes = np.column_stack([sides[role] for role in ORDER[2:6]])
     cells.refuse(~np.isfinite(boxes).all(axis=1), "a value is not finite")
-    fractional = bool((abs(boxes) <= LARGEST_FRACTION).all() and (boxes % 1).any())
+    fractional = are_fractions(boxes)
     if not words and not cells.header:
         _check_mot_order(cells, boxes, fractional)
     elif (

@@ -10,9 +10,10 @@ import numpy as np
 from tracking.errors import InputError
 from tracking.io import rules
 from tracking.io.annotations import Annotation, File
-from tracking.io.columns import ORDER, columns_of
+from tracking.io.cells import read_text
+from tracking.io.columns import CLASS_COLUMN, ORDER, columns_of
 from tracking.io.header import roles_in
-from tracking.io.numbers import MAX_COLUMNS, Numbers, read_numbers, read_text
+from tracking.io.numbers import MAX_COLUMNS, Numbers, read_numbers
 from tracking.io.rows import Rows
 from tracking.io.sequences import INFO, Sequence, read_video_info
 from tracking.limits import MAX_FRAMES
@@ -22,7 +23,7 @@ MAX_IDENTITY = 2**53
 NO_IDENTITY = -1
 NEARLY_ALL = 0.9
 BOX_COLUMNS = 6  # frame, identity and the box
-MARK_COLUMN, CLASS_COLUMN = 6, 7  # counted from 0
+MARK_COLUMN = 6  # counted from 0
 
 
 class Truth(NamedTuple):

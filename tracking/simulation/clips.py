@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from tracking.geometry.boxes import apply_offsets
-from tracking.io.rules import PEDESTRIAN
+from tracking.io.rules import DISTRACTOR, PEDESTRIAN
 from tracking.io.sequences import Sequence
 from tracking.simulation import worlds
 from tracking.simulation.detectors import SMALLEST_SIDE, Detector, copy_truth, detect, embeddings, random_detector
@@ -28,7 +28,6 @@ UNEVEN_CHANCE = 0.06  # of dropped frames
 
 USUAL_LENGTH = 300
 LONGEST_SECONDS = 40  # of a clip of the usual length: at a low frame rate it has fewer frames
-IGNORED = 8  # MOTChallenge's class for a box that counts neither way
 IN_SIGHT = 0.15  # the share of a body that must show for it to be labelled
 
 
@@ -126,7 +125,7 @@ def _labels(rng: Generator, video: Video, view: View, detector: Detector, patien
 
     boxes = view.boxes.clip(0, video[:2] * 2) if detector.clips else view.boxes
     sized = (boxes[:, 2:] - boxes[:, :2]).min(axis=1) > SMALLEST_SIDE
-    truth = BoxTable.of(view.frames, boxes, ids=view.ids, classes=np.where(counts, PEDESTRIAN, IGNORED))
+    truth = BoxTable.of(view.frames, boxes, ids=view.ids, classes=np.where(counts, PEDESTRIAN, DISTRACTOR))
     labelled = view.targets & sized & (returns | (view.hidden < 1 - IN_SIGHT))
     return truth[labelled[truth.sources]]
 
