@@ -7,7 +7,8 @@ from absl import flags
 
 from stpp_jax import runtime
 from stpp_jax.commands import cli
-from stpp_jax.settings import FINE_TUNING, PARTS, PEDESTRIANS, STRUCTURE, Settings
+from stpp_jax.settings import PARTS, STRUCTURE, Settings
+from stpp_jax.settings.training import FINE_TUNING, PEDESTRIANS
 
 DATA_ROOT = cli.define_path("data_root", "Holds MOT17/train, and perhaps MOT17-YOLOX/train and DanceTrack/train.")
 OUTPUT_DIR = cli.define_path("output_dir", "Where the checkpoints and their results go.")

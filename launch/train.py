@@ -8,7 +8,8 @@ from pathlib import Path
 from absl import flags
 
 from stpp_jax.commands import cli
-from stpp_jax.settings import FINE_TUNING, PARTS, SIMULATION, Settings
+from stpp_jax.settings import PARTS, Settings
+from stpp_jax.settings.training import FINE_TUNING, SIMULATION
 from tracking.errors import InputError
 
 CLIP_FLAGS = ("classes", "class_names", "columns", "every", "fps", "image_size")

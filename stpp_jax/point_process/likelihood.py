@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from stpp_jax.checkpoints.model import Array
-from stpp_jax.settings import ProcessSettings
+from stpp_jax.settings.process import ProcessSettings
 
 TINY = 1e-6
 RELU_BIAS = 1e-3

@@ -17,7 +17,7 @@ from stpp_jax.point_process import grid
 from stpp_jax.point_process.convlstm import Memory, convlstm_step, convolve, patient_bias
 from stpp_jax.point_process.likelihood import ACTIVATIONS, TINY, event_probability
 from stpp_jax.point_process.ratings import EVENTS, RATING_SIZE
-from stpp_jax.settings import ProcessSettings
+from stpp_jax.settings.process import ProcessSettings
 from tracking.table import State
 
 CLOCK_HZ = 30  # the networks read time on a log scale that starts at one tick of this clock

@@ -12,7 +12,7 @@ from stpp_jax.networks.batching import CAPACITIES, capacity_for, frame_slots
 from stpp_jax.networks.scorer import Scorer
 from stpp_jax.point_process.network import Frame, PointProcess, first_state, scan_frames
 from stpp_jax.point_process.ratings import NOISY
-from stpp_jax.settings import ProcessSettings
+from stpp_jax.settings.process import ProcessSettings
 from tracking.features.marks import mark
 from tracking.table import BoxTable, State, Video
 

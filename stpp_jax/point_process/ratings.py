@@ -6,7 +6,7 @@ A rating is six numbers: the logits of being noisy and of being confusing, then 
 
 import numpy as np
 
-from stpp_jax.settings import ProcessSettings
+from stpp_jax.settings.process import ProcessSettings
 from tracking.features import AXES
 from tracking.geometry.boxes import apply_offsets, unless_close
 from tracking.scores import chance

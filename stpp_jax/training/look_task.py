@@ -14,7 +14,7 @@ from flax import linen as nn
 from stpp_jax.checkpoints.model import Array, Model, Params
 from stpp_jax.layers import forward
 from stpp_jax.networks.batching import map_rows
-from stpp_jax.settings import VisionSettings
+from stpp_jax.settings.vision import VisionSettings
 from stpp_jax.training.crops import TREATMENTS, CropLabels, labelled_crops
 from stpp_jax.training.examples import Example, fingerprint
 from stpp_jax.training.labels import CORRECTABLE_IOU

@@ -19,7 +19,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from tqdm import tqdm
 
 from stpp_jax.checkpoints.model import Architecture, Params
-from stpp_jax.settings import TrainingSettings
+from stpp_jax.settings.training import TrainingSettings
 from stpp_jax.training.log import logging_to
 from tracking.errors import InputError
 

@@ -16,7 +16,9 @@ from stpp_jax.point_process import grid
 from stpp_jax.point_process.likelihood import map_loss
 from stpp_jax.point_process.network import Frame, PointProcess, TeacherForcing, events_by_map, first_state, scan_frames
 from stpp_jax.point_process.passes import embed_marks, unit_boxes
-from stpp_jax.settings import ProcessSettings, Settings, TrainingSettings
+from stpp_jax.settings import Settings
+from stpp_jax.settings.process import ProcessSettings
+from stpp_jax.settings.training import TrainingSettings
 from stpp_jax.training.examples import Example
 from stpp_jax.training.labels import Labels
 from stpp_jax.training.loop import Task, in_pieces

@@ -11,7 +11,8 @@ from tqdm import tqdm
 
 from stpp_jax.checkpoints import migrations, store
 from stpp_jax.checkpoints.model import Model, Params
-from stpp_jax.settings import BOOKKEEPING, PARTS, STRUCTURE, Settings
+from stpp_jax.settings import PARTS, STRUCTURE, Settings
+from stpp_jax.settings.training import BOOKKEEPING
 from stpp_jax.training.dataset import Dataset
 from stpp_jax.training.examples import Example, fingerprint
 from stpp_jax.training.loop import fit

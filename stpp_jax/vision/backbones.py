@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import linen as nn
 
-from stpp_jax.settings import VisionSettings
+from stpp_jax.settings.vision import VisionSettings
 
 RESNET_BLOCKS = {"resnet18": (2, 2, 2, 2), "resnet50": (3, 4, 6, 3)}
 VGG_LAYERS = (2, 2, 3, 3, 3)

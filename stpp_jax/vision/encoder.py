@@ -9,7 +9,7 @@ import numpy as np
 from stpp_jax.checkpoints.model import Model, Params
 from stpp_jax.layers import forward
 from stpp_jax.networks.batching import map_rows
-from stpp_jax.settings import VisionSettings
+from stpp_jax.settings.vision import VisionSettings
 from stpp_jax.vision.crops import crops, take_turns
 from stpp_jax.vision.image_stream import image_features
 from stpp_jax.vision.imagenet import backbone_params

@@ -11,7 +11,7 @@ from flax import linen as nn
 
 from stpp_jax.checkpoints.model import Params
 from stpp_jax.layers import MLP, forward
-from stpp_jax.settings import VisionSettings
+from stpp_jax.settings.vision import VisionSettings
 from stpp_jax.vision.backbones import backbone_of
 from tracking.features import AXES
 

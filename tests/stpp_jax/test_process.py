@@ -14,7 +14,7 @@ from stpp_jax.point_process.likelihood import (
     paper_log_likelihood,
 )
 from stpp_jax.point_process.network import Frame, PointProcess, TeacherForcing, first_state, scan_frames
-from stpp_jax.settings import ProcessSettings
+from stpp_jax.settings.process import ProcessSettings
 
 SMALL = {"grid_height": 4, "grid_width": 6, "channels": 4}
 VARIANTS = [

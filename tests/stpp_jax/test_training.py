@@ -9,7 +9,8 @@ import pytest
 
 from stpp_jax.checkpoints.model import Model
 from stpp_jax.point_process.network import Frame, PointProcess, TeacherForcing, first_state, scan_frames
-from stpp_jax.settings import Settings, TrainingSettings
+from stpp_jax.settings import Settings
+from stpp_jax.settings.training import TrainingSettings
 from stpp_jax.training.augment import augment
 from stpp_jax.training.examples import Example, example_of
 from stpp_jax.training.labels import Labels, label_detections

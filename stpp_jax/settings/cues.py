@@ -1,0 +1,23 @@
+"""The settings of the learned cues."""
+
+import dataclasses
+
+from tracking.settings import Options, option
+
+
+@dataclasses.dataclass(frozen=True)
+class CueSettings(Options):
+    """The learned cues, which add costs to the frame-to-frame matching."""
+
+    cues: str = option("appearance", "Any of appearance (with frames), motion and interaction, separated by commas.")
+    cue_weight: float = option(2.5, "The cost of a match for each unit of log odds that the cues take from it.")
+    cue_units: int = option(128, "Units of the motion cue's LSTM. The interaction cue has a quarter.", low=1, high=1024)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(sorted(set(self.cues.lower().replace(",", " ").split()) - {"none"}))
+
+    @property
+    def blind_names(self) -> tuple[str, ...]:
+        """Those that need no pictures."""
+        return tuple(name for name in self.names if name != "appearance")

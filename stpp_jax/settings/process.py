@@ -1,0 +1,53 @@
+"""The settings of the point process."""
+
+import dataclasses
+
+from tracking.errors import InputError
+from tracking.settings import Options, option
+
+
+@dataclasses.dataclass(frozen=True)
+class ProcessSettings(Options):
+    """The point process. Equations are those of "Spatio-Temporal Point Process for Multiple Object Tracking"."""
+
+    streams: str = option(
+        "sync_async",
+        "What the intensity is built from: nothing (the marks alone rate a box), one frame, the synchronous stream, "
+        "or both streams.",
+        choices=("none", "independent", "sync", "sync_async"),
+    )
+    marks: str = option(
+        "history",
+        "What the process knows of each box: its place in its frame and on its trail, the first of these alone, or (as "
+        "in the paper) nothing but the detection mask.",
+        choices=("history", "frame", "none"),
+    )
+    image_stream: bool = option(False, "Let the synchronous stream read the whole picture too (Eq. 7).")
+    grid_height: int = option(18, "Rows of the intensity map.", low=1, high=512)
+    grid_width: int = option(32, "Columns of the intensity map.", low=1, high=512)
+    channels: int = option(8, "Hidden channels of each ConvLSTM. Time grows with their square.", low=4, high=4096)
+    decay: str = option("learned", "How past events fade (Eq. 9).", choices=("learned", "exponential"))
+    activation: str = option("softplus", "The σ of Eq. 10.", choices=("softplus", "elu", "biased_relu", "sigmoid"))
+    loss: str = option(
+        "likelihood",
+        "The loss of the intensity map. `likelihood` is Eq. 11, and `paper_likelihood` is Eq. 12.",
+        choices=("likelihood", "paper_likelihood", "cross_entropy", "squared_error"),
+    )
+    event_maps: int = option(2, "2 gives noisy and confusing events a map each; 1 joins them.", low=1, high=2)
+    rating: str = option(
+        "marked",
+        "`marked` rescores and corrects each box. `ratio` deletes the boxes that cover too many events.",
+        choices=("marked", "ratio"),
+    )
+    event_threshold: float = option(0.5, "A box rated above this is an event, and `ratio` deletes it.", high=1)
+    backward: bool = option(True, "Offline, run the process backwards in time too, and take the mean rating.")
+    min_rating: float = option(0.05, "`marked` drops the boxes that are less likely than this to be good.", high=1)
+    sample_events: bool = option(False, "Let `ratio` count sampled events, and not expected ones.")
+    sampling_seed: int = option(0, "The seed of those samples.", high=2**31 - 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.rating == "marked" and self.marks == "none":
+            raise InputError("with marks=none, rating must be ratio")
+        if self.rating == "ratio" and self.streams == "none":
+            raise InputError("with streams=none, rating must be marked")
