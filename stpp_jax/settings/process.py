@@ -13,8 +13,8 @@ class ProcessSettings(Options):
     streams: str = option(
         "sync_async",
         "What the intensity is built from: nothing (the marks alone rate a box), one frame, the synchronous stream, "
-        "or both streams.",
-        choices=("none", "independent", "sync", "sync_async"),
+        "both streams, or both streams on the tracker's outcomes, twice a second.",
+        choices=("none", "independent", "sync", "sync_async", "outcomes"),
     )
     marks: str = option(
         "history",
@@ -49,5 +49,5 @@ class ProcessSettings(Options):
         super().__post_init__()
         if self.rating == "marked" and self.marks == "none":
             raise InputError("with marks=none, rating must be ratio")
-        if self.rating == "ratio" and self.streams == "none":
-            raise InputError("with streams=none, rating must be marked")
+        if self.rating == "ratio" and self.streams in ("none", "outcomes"):
+            raise InputError(f"with streams={self.streams}, rating must be marked")

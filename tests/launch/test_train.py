@@ -30,7 +30,7 @@ def root(tmp_path_factory, write_scene):
 @pytest.fixture(scope="module")
 def options(tiny):
     """The point process and its marks, without the linker."""
-    return tiny | {"linker": "density_peaks", "log_every": 2, "save_every": 0}
+    return tiny | {"streams": "sync_async", "linker": "density_peaks", "log_every": 2, "save_every": 0}
 
 
 @pytest.fixture(scope="module")

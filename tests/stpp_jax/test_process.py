@@ -16,7 +16,7 @@ from stpp_jax.point_process.likelihood import (
 from stpp_jax.point_process.network import Frame, PointProcess, TeacherForcing, first_state, scan_frames
 from stpp_jax.settings.process import ProcessSettings
 
-SMALL = {"grid_height": 4, "grid_width": 6, "channels": 4}
+SMALL = {"streams": "sync_async", "grid_height": 4, "grid_width": 6, "channels": 4}
 VARIANTS = [
     {},
     {"streams": "sync"},
@@ -38,7 +38,7 @@ def random_frames(rng, length=6, boxes=3):
 
 def random_process(**options):
     """A process whose every weight is random, with its first state and six frames."""
-    rng, settings = np.random.default_rng(0), ProcessSettings(**SMALL, **options)
+    rng, settings = np.random.default_rng(0), ProcessSettings(**SMALL | options)
     process, state, frames = PointProcess(settings), first_state(settings, 1), random_frames(rng)
     shapes = jax.eval_shape(process.init, jax.random.key(0), state, jax.tree.map(lambda x: x[0], frames))
     return process, jax.tree.map(lambda x: rng.normal(0, 0.4, x.shape).astype(np.float32), shapes), state, frames
