@@ -3,62 +3,88 @@
 import functools
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from flax import linen as nn
 
 from stpp_jax.checkpoints.model import Architecture, Array, Model, Params
-from stpp_jax.layers import MLP, forward
-from stpp_jax.networks.batching import BLOCK_ROWS, map_rows
-from stpp_jax.networks.recurrent import HistoryLSTM
+from stpp_jax.networks.history import ANSWER_SIZE, history_lstm, new_history_lstm
+from stpp_jax.networks.layers import dense, joined, mlp, new_dense, new_mlp, relu, tanh
 from tracking.features import Features, feature_matrix
 
-Inputs = tuple[Features, dict[str, np.ndarray]]  # the features, and `Scorer`'s other arguments by name
+Inputs = tuple[Features, dict[str, np.ndarray]]  # the features, and `scorer`'s other arguments by name
+BLOCK_ROWS = 1024  # whose layers stay in the processor's cache
+VELOCITY_SIZE = 3
 
 
-class Scorer(nn.Module):
+def scorer(
+    architecture: Architecture,
+    params: Params,
+    features: Array,
+    prior: Array = None,
+    velocities: Array = None,
+    opinions: Array = None,
+    noise: Array = None,
+) -> tuple[Array, Array]:
     """From (..., F) raw features to the last hidden layer, and to (..., outputs): logits, and perhaps four offsets.
 
     Args:
         prior: An earlier answer, which this one amends.
-        velocities: (..., sides, steps, D) for the LSTM, if it has one.
+        velocities: (..., sides, steps, VELOCITY_SIZE) for the LSTM, if it has one.
         opinions: (..., O, 4) offsets. The answer is then one logit and a blend of them, so no motion need be learned.
         noise: Added to the standardised features in training.
     """
-
-    architecture: Architecture
-
-    @nn.compact
-    def __call__(
-        self, features: Array, prior: Array = 0.0, velocities: Array = None, opinions: Array = None, noise: Array = 0.0
-    ) -> tuple[jax.Array, jax.Array]:
-        shape = self.architecture
-        x = (features - jnp.array(shape.centres)) / jnp.array(shape.scales)
-        x = jnp.where(jnp.isnan(x), 0, x).clip(-shape.limit, shape.limit) + noise
-        if shape.lstm_units:
-            sides, _ = HistoryLSTM(shape.lstm_units)(velocities)
-            x = jnp.concatenate([x, sides[..., -1, :].sum(axis=-2)], axis=-1)
-        hidden = nn.relu(MLP(shape.widths, name="hidden")(x))
-        answer = nn.Dense(shape.outputs, kernel_init=nn.initializers.zeros, name="head")(hidden)
-        if opinions is not None:
-            shares = jnp.tanh(answer[..., 1:]).reshape(opinions.shape)
-            answer = jnp.concatenate([answer[..., :1], (shares * opinions).sum(axis=-2)], axis=-1)
-        return hidden, prior + answer
+    layers, x = params["params"], _standardised(architecture, features)
+    if noise is not None:
+        x = x + noise
+    if architecture.lstm_units:
+        sides, _ = history_lstm(layers["HistoryLSTM_0"], velocities)
+        x = joined([x, sides[..., -1, :].sum(axis=-2)])
+    hidden = relu(mlp(layers["hidden"], x))
+    answer = dense(layers["head"], hidden)
+    if opinions is not None:
+        shares = tanh(answer[..., 1:]).reshape(opinions.shape)
+        answer = joined([answer[..., :1], shares.__array_namespace__().einsum("...oa,...oa->...a", shares, opinions)])
+    return hidden, answer if prior is None else prior + answer
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _run(architecture: Architecture, with_hidden: bool, params: Params, inputs: dict[str, jax.Array]) -> Any:
-    hidden, answer = forward(Scorer(architecture), params, **inputs)
-    return (hidden, answer) if with_hidden else answer
+def _standardised(architecture: Architecture, features: Array) -> Array:
+    xp, (centres, scales) = features.__array_namespace__(), _moments(architecture)
+    x = (features - centres) / scales
+    return xp.maximum(xp.minimum(xp.where(xp.isnan(x), 0, x), architecture.limit), -architecture.limit)
+
+
+@functools.cache
+def _moments(architecture: Architecture) -> tuple[np.ndarray, np.ndarray]:
+    return np.array(architecture.centres, np.float32), np.array(architecture.scales, np.float32)
+
+
+def new_scorer(architecture: Architecture, seed: int) -> Params:
+    """First weights, which answer zero."""
+    rng, units, widths = np.random.default_rng(seed), architecture.lstm_units, architecture.widths
+    layers = {
+        "hidden": new_mlp(rng, len(architecture.features) + ANSWER_SIZE * bool(units), *widths),
+        "head": new_dense(rng, widths[-1], architecture.outputs, gain=0),
+    }
+    return {"params": layers | ({"HistoryLSTM_0": new_history_lstm(rng, VELOCITY_SIZE, units)} if units else {})}
 
 
 def score(model: Model, part: str, inputs: Inputs, with_hidden: bool = False, block: int = BLOCK_ROWS) -> Any:
     """One part's answer for N rows, after its hidden layer if that is asked for."""
-    program = functools.partial(_run, model.architectures[part], with_hidden, model.params(part))
-    return map_rows(program, arguments_of(inputs, model.features(part)), block)
+    return score_rows(model, part, arguments_of(inputs, model.features(part)), with_hidden)
+
+
+def score_rows(model: Model, part: str, arguments: dict[str, np.ndarray], with_hidden: bool = False) -> Any:
+    """The same for `scorer`'s own arguments, in float32."""
+    run, count = functools.partial(scorer, model.architectures[part], model.weights[part]), len(arguments["features"])
+    if count <= BLOCK_ROWS:
+        return run(**arguments) if with_hidden else run(**arguments)[1]
+    starts = range(0, count, BLOCK_ROWS)
+    blocks = ({name: rows[start : start + BLOCK_ROWS] for name, rows in arguments.items()} for start in starts)
+    results = [score_rows(model, part, block, with_hidden) for block in blocks]
+    return tuple(map(np.concatenate, zip(*results, strict=True))) if with_hidden else np.concatenate(results)
 
 
 def arguments_of(inputs: Inputs, names: tuple[str, ...]) -> dict[str, np.ndarray]:
     features, others = inputs
-    return others | {"features": feature_matrix(features, names)}
+    return {name: np.asarray(rows, np.float32) for name, rows in others.items()} | {
+        "features": feature_matrix(features, names)
+    }

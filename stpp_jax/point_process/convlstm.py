@@ -2,9 +2,8 @@
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
-Memory = dict[str, jax.Array]  # the maps "hidden" and "cell"
+from stpp_jax.networks.layers import Memory, update_memory
 
 
 def _convolve(maps: jax.Array, kernel: jax.Array) -> jax.Array:
@@ -40,15 +39,6 @@ def _backward(inputs: tuple[jax.Array, jax.Array], cotangent: jax.Array) -> tupl
 
 
 convolve.defvjp(lambda maps, kernel: (_convolve(maps, kernel), (maps, kernel)), _backward)
-
-
-def update_memory(gates: jax.Array, cell: jax.Array) -> Memory:
-    """The LSTM update from (..., 4C) gates: input, forget, output and candidate."""
-    # A sigmoid is a scaled tanh, and one tanh over all the gates is far quicker than four over narrow slices.
-    scale = np.array([0.5, 0.5, 0.5, 1], np.float32).repeat(cell.shape[-1])
-    write, forget, show, candidate = jnp.split(scale * jnp.tanh(scale * gates) + (1 - scale), 4, axis=-1)
-    cell = forget * cell + write * candidate
-    return {"hidden": show * jnp.tanh(cell), "cell": cell}
 
 
 def patient_bias(_: jax.Array, shape: tuple[int]) -> jax.Array:

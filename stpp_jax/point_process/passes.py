@@ -1,100 +1,36 @@
-"""Running the point process through one frame or many, on its own predictions."""
+"""Rating detections, in one frame or many. Only a process that steps through every frame loads JAX."""
 
-import functools
-from collections.abc import Callable, Iterator
+from typing import Any
 
-import jax
 import numpy as np
 
-from stpp_jax.checkpoints.model import Architecture, Array, Model, Params
-from stpp_jax.layers import forward
-from stpp_jax.networks.batching import CAPACITIES, capacity_for, frame_slots
-from stpp_jax.networks.scorer import Scorer
-from stpp_jax.point_process.network import Frame, PointProcess, first_state, scan_frames
-from stpp_jax.point_process.ratings import NOISY
-from stpp_jax.settings.process import ProcessSettings
+from stpp_jax.checkpoints.model import Model
+from stpp_jax.networks.scorer import score_rows
 from tracking.features.marks import mark
 from tracking.table import BoxTable, State, Video
-
-CHUNK_FRAMES = 32
-# One array carries the frames to the device, since each transfer costs more than the data. Its columns:
-DT, BOXES, MARKS = 0, slice(1, 5), slice(5, None)
 
 
 def predict(model: Model, state: State, detections: BoxTable, video: Video) -> np.ndarray:
     """(N, RATING_SIZE) for calibrated detections. Only after a video of one frame is `state` fit to go on from."""
-    return np.concatenate([ratings for _, ratings in _chunks(model, state, detections, video)])
+    marks = mark(state.setdefault("marks", {}), model.features("marks"), detections, video)
+    if "process" in model.weights:
+        from stpp_jax.point_process.scans import rate_by_frames
 
-
-def intensity_maps(model: Model, detections: BoxTable, video: Video) -> Iterator[np.ndarray]:
-    """In chunks of (T, H, W): the intensity of noisy events, or of all events if they share one map."""
-    for chunk, (maps, _) in enumerate(_chunks(model, {}, detections, video)):
-        yield np.asarray(maps)[: video.length - chunk * CHUNK_FRAMES, 0, ..., NOISY]
+        return rate_by_frames(model, state, marks, detections, video)
+    return score_rows(model, "marks", {"features": marks})
 
 
 def compile_ahead(model: Model, video: Video) -> None:
-    """For single frames of any number of boxes, so that no crowd can stall a stream."""
-    for capacity in CAPACITIES:
-        packed = np.zeros((1, capacity, MARKS.start + len(model.features("marks"))), np.float32)
-        _advance(model, {}, packed, video, 0)
+    """So that no crowd can stall a stream."""
+    if "process" in model.weights:
+        from stpp_jax.point_process import scans
+
+        scans.compile_ahead(model, video)
 
 
-def _chunks(model: Model, state: State, detections: BoxTable, video: Video) -> Iterator[tuple[Array, np.ndarray]]:
-    """Yields each chunk's (T, 1, H, W, E) intensity, still on the device, and its boxes' (n, RATING_SIZE) ratings."""
-    marks = mark(state.setdefault("marks", {}), model.features("marks"), detections, video)
-    boxes, slots = unit_boxes(detections.boxes, video.width, video.height), frame_slots(detections.frames)
-    length = 1 if video.length == 1 else CHUNK_FRAMES
-    for start in range(0, video.length, length):
-        rows = detections.between(start, start + length)
-        frames, places = detections.frames[rows] - start, slots[rows]
-        packed = np.zeros((length, capacity_for(places.max(initial=0) + 1), MARKS.start + marks.shape[1]), np.float32)
-        packed[:, 0, DT] = 1 / video.fps
-        packed[frames, places, BOXES] = boxes[rows]
-        packed[frames, places, MARKS] = marks[rows]
-        intensity, ratings = _advance(model, state, packed, video, start)
-        yield intensity, np.asarray(ratings)[frames, 0, places]
+def __getattr__(name: str) -> Any:
+    from stpp_jax.point_process import scans
 
-
-def _advance(model: Model, state: State, packed: np.ndarray, video: Video, start: int) -> tuple[Array, jax.Array]:
-    settings, warps, image_features = model.settings.process, None, None
-    if video.warps is not None or video.image_features:
-        frames = np.minimum(np.arange(start, start + len(packed)), video.length - 1)
-        warps = None if video.warps is None else unit_warps(video.warps[frames], video.width, video.height)
-        image_features = np.stack([video.image_features[frame] for frame in frames]) if video.image_features else None
-    memory = state.get("process") or first_state(settings, 1)
-    if isinstance(memory["frame"], np.ndarray):  # it is new or was restored, and would be compiled for anew
-        memory = model.placed(memory)
-    program = _program(settings, model.architectures.get("marks"))
-    params = model.params("marks"), model.params("process")
-    state["process"], prediction = program(*params, memory, packed, warps, image_features)
-    return prediction
-
-
-@functools.cache
-def _program(settings: ProcessSettings, architecture: Architecture | None) -> Callable:
-    def run(marks: Params, process: Params, memory: State, *inputs: Array) -> tuple:
-        packed, warps, image_features = jax.tree.map(lambda x: x[:, None], inputs)  # a batch of one
-        embedding, prior = embed_marks(architecture, marks, packed[..., MARKS])
-        if settings.streams == "none":
-            return memory, (None, prior)
-        frames = Frame(packed[..., BOXES], embedding, prior, packed[..., 0, DT], warps, image_features)
-        return scan_frames(PointProcess(settings), process, memory, frames)
-
-    return jax.jit(run)
-
-
-def embed_marks(architecture: Architecture | None, params: Params, marks: Array, noise: Array = 0.0) -> tuple:
-    """Each box's embedding, and its rating by (..., F) marks alone. Without that network, both are empty."""
-    return forward(Scorer(architecture), params, marks, noise=noise) if architecture else (marks, marks)
-
-
-def unit_boxes(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
-    """(N, 4) pixels to fractions of the image."""
-    return boxes / (width, height, width, height)
-
-
-def unit_warps(warps: np.ndarray, width: float, height: float) -> np.ndarray:
-    """(..., 2) complex warps as `grid.carry` takes them. A roll is too small to matter to the grid."""
-    zoom, centre = abs(warps[..., 0]), complex(width, height) / 2
-    shift = warps @ [centre, 1] - zoom * centre
-    return np.stack([zoom, shift.real / width, shift.imag / height], axis=-1).astype(np.float32)
+    if name.startswith("__"):
+        raise AttributeError(name)
+    return getattr(scans, name)

@@ -9,8 +9,7 @@ import numpy as np
 import optax
 
 from stpp_jax.checkpoints.model import Architecture, Array, Params
-from stpp_jax.layers import forward
-from stpp_jax.networks.scorer import Scorer
+from stpp_jax.networks.scorer import new_scorer, scorer
 from stpp_jax.training.labels import Labels
 from stpp_jax.training.loop import Carry, Task
 from tracking.errors import InputError
@@ -34,7 +33,7 @@ class Recipe(NamedTuple):
 
 
 class Rows(NamedTuple):
-    inputs: dict[str, Array]  # `Scorer`'s arguments, with the (N, F) `features` in the recipe's order
+    inputs: dict[str, Array]  # `scorer`'s arguments, with the (N, F) `features` in the recipe's order
     labels: Labels
 
 
@@ -55,11 +54,10 @@ def scorer_task(recipe: Recipe, excerpts: Iterable[Rows], seed: int, inherited: 
         return Rows(inputs | {"noise": noises[rng.integers(NOISE_ROWS, size=BATCH_ROWS)]}, labels)
 
     def loss(params: Params, carry: Carry, batch: Rows) -> tuple[jax.Array, Carry]:
-        _, answers = forward(Scorer(architecture), params, **batch.inputs)
+        _, answers = scorer(architecture, params, **batch.inputs)
         return answer_loss(answers, batch.labels).mean(), carry
 
-    params = jax.jit(Scorer(architecture).init)(jax.random.key(seed), **batch(0).inputs)
-    return Task(params, loss, batch, recipe.steps, architecture=architecture)
+    return Task(new_scorer(architecture, seed), loss, batch, recipe.steps, architecture=architecture)
 
 
 def _scene_share(column: np.ndarray, excerpts: np.ndarray) -> float:
