@@ -18,6 +18,7 @@ CALIBRATION = flags.DEFINE_string(
     "calibration", None, "For that: Tsai XML or a homography, in place of those in maps/."
 )
 CSV = flags.DEFINE_bool("csv", False, "Write <sequence>.csv too, with seconds, class and what was interpolated.")
+SUMMARY = flags.DEFINE_bool("summary", False, "Write <sequence>.summary.csv too: each track's class, path and speed.")
 CVAT = flags.DEFINE_bool("cvat", False, "Write <sequence>.cvat.zip too, which CVAT imports as MOT 1.1.")
 ANNOTATE = flags.DEFINE_bool("annotate", False, "Write <sequence>.mp4 too, with the tracks drawn in.")
 ZIP = flags.DEFINE_bool("zip", False, "Pack the result files into submission.zip, as MOTChallenge takes them.")
@@ -39,6 +40,7 @@ def main() -> None:
         calibration=Path(CALIBRATION.value).expanduser() if CALIBRATION.value else None,
         every=flags.FLAGS["every"].value or 1,
         csv=CSV.value,
+        summary=SUMMARY.value,
         cvat=CVAT.value,
         annotate=ANNOTATE.value,
         zip=ZIP.value,

@@ -21,13 +21,14 @@ from tracking.geometry.positions import ground_positions, on_the_ground
 from tracking.io.calibration import check_calibration, find_calibration, read_calibration
 from tracking.io.cvat import write_archive
 from tracking.io.footage import VIDEO_SUFFIXES, Pictures, own_times
-from tracking.io.results import has_several_classes, write_boxes, write_csv
+from tracking.io.results import has_several_classes, write_boxes, write_csv, write_summary
 from tracking.io.sequences import DETECTIONS, GROUND_TRUTH, IMAGES, INFO, Sequence, write_sequence
 from tracking.io.sources import Source
 from tracking.io.submission import SUBMISSION, write_submission
 from tracking.linking.tracklets import with_given_classes
 from tracking.shortfall import warn_of_shortfall
 from tracking.spacing import Spacing, usual_rate
+from tracking.summary import summarise_tracks
 from tracking.table import BoxTable, checked_video
 from tracking.threads import in_parallel
 
@@ -43,6 +44,7 @@ class TrackJob(NamedTuple):
     calibration: Path | None = None  # in place of the one in each sequence's maps/
     every: int = 1  # n, if the detections' frame k is the video's frame k n
     csv: bool = False
+    summary: bool = False
     cvat: bool = False
     annotate: bool = False
     zip: bool = False
@@ -51,7 +53,8 @@ class TrackJob(NamedTuple):
     shard_count: int = 1
 
     def outputs(self, output_dir: Path, source: Source) -> list[Path]:
-        asked = {".txt": True, ".csv": self.csv, ".cvat.zip": self.cvat, ".mp4": self.annotate}
+        asked = {".txt": True, ".csv": self.csv, ".summary.csv": self.summary}
+        asked |= {".cvat.zip": self.cvat, ".mp4": self.annotate}
         return [output_dir / f"{source.name}{suffix}" for suffix, wanted in asked.items() if wanted]
 
 
@@ -129,10 +132,12 @@ def _write_outputs(
     if ground := video.ground:
         positions = ground.positions(feet(tracks.boxes)) if job.online else ground_positions(tracks, ground, video.fps)
     write_boxes(output_dir / f"{name}.txt", tracks, first_frame, positions, has_several_classes(sequence.detections))
+    skipped = (job.every - 1) / job.every  # of a step, before the first frame that the detector saw
+    times = (tracks.frames + skipped) / video.fps if seconds is None else seconds[tracks.frames]
     if job.csv:
-        skipped = (job.every - 1) / job.every  # of a step, before the first frame that the detector saw
-        times = (tracks.frames + skipped) / video.fps if seconds is None else seconds[tracks.frames]
         write_csv(output_dir / f"{name}.csv", tracks, first_frame, times, positions, sequence.names)
+    if job.summary:
+        write_summary(output_dir / f"{name}.summary.csv", summarise_tracks(tracks, times, positions), sequence.names)
     if job.cvat:
         path = output_dir / f"{name}.cvat.zip"
         if labels := write_archive(path, tracks, sequence.names):

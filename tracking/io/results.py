@@ -66,10 +66,21 @@ def write_csv(
     if positions is not None:
         header, form, columns = f"{header},world_x,world_y", f"{form},%.4f,%.4f", [*columns, *positions.T]
     if names:
-        cells = {number: _text_cell(name) for number, name in names.items()}
-        column = np.array([cells.get(number, "") for number in table.classes.tolist()], object)
-        header, form, columns = f"{header},name", f"{form},%s", [*columns, column]
+        header, form, columns = f"{header},name", f"{form},%s", [*columns, _name_cells(table.classes, names)]
     _write_rows(path, f"{header}\n", form, columns)
+
+
+def write_summary(path: Path, columns: dict[str, np.ndarray], names: dict[int, str]) -> None:
+    """The columns of `tracking.summary.summarise_tracks`, for a spreadsheet."""
+    if names:
+        columns = columns | {"name": _name_cells(columns["class"], names)}
+    form = ",".join("%.3f" if column.dtype.kind == "f" else "%s" for column in columns.values())
+    _write_rows(path, ",".join(columns) + "\n", form, list(columns.values()))
+
+
+def _name_cells(classes: np.ndarray, names: dict[int, str]) -> np.ndarray:
+    cells = {number: _text_cell(name) for number, name in names.items()}
+    return np.array([cells.get(number, "") for number in classes.tolist()], object)
 
 
 def _text_cell(text: str) -> str:
