@@ -1,4 +1,4 @@
-"""Scores result files with TrackEval's metrics: by sequence, by detector, by class and overall."""
+"""Scores result files as TrackEval does: by sequence, by detector, by class and overall."""
 
 import json
 from pathlib import Path

@@ -16,6 +16,7 @@ from tracking.metrics.precision import average_precision
 from tracking.table import BoxTable
 
 BOX = [0, 0, 10, 20]
+METRICS = trackeval.metrics.HOTA(), trackeval.metrics.CLEAR(), trackeval.metrics.Identity()
 
 
 def test_one_switch_and_one_miss_worked_out_on_paper():
@@ -63,10 +64,7 @@ def test_figures_are_those_of_trackevals_own_pipeline(tmp_path, write_scene, ben
         folders | {"TRACKERS_TO_EVAL": ["ours"], "BENCHMARK": benchmark, "SEQ_INFO": {"S-01-X": 60}}
     )
     data = dataset.get_preprocessed_seq_data(dataset.get_raw_seq_data("ours", "S-01-X"), "pedestrian")
-    hota, clear, identity = (
-        metric().eval_sequence(data)
-        for metric in (trackeval.metrics.HOTA, trackeval.metrics.CLEAR, trackeval.metrics.Identity)
-    )
+    hota, clear, identity = (metric.eval_sequence(data) for metric in METRICS)
 
     table = evaluate(folder.parent, tmp_path / "ours", benchmark)
     assert list(table) == ["S-01-X", "X", "ALL"]
@@ -75,6 +73,40 @@ def test_figures_are_those_of_trackevals_own_pipeline(tmp_path, write_scene, ben
     ]
     shares = [table["ALL"][name] / 100 for name in ("HOTA", "MOTA", "IDF1")]
     assert shares == pytest.approx([hota["HOTA"].mean(), clear["MOTA"], identity["IDF1"]])
+
+
+def huddle(rng, count, length=30):
+    """Boxes that jump about on a coarse grid, so many are twins or overlap by just a half. Some frames are empty."""
+    frames, ids = np.nonzero((rng.random((length, count)) < rng.random(count)) & (rng.random((length, 1)) < 0.9))
+    lefts = (ids + rng.integers(0, 3, len(ids))) % 5
+    return BoxTable.of(frames, np.outer(lefts, [10, 0, 10, 0]) + np.array([0, 0, 30, 60]), ids=ids, classes=1)
+
+
+def trackevals_results(tracks, truth, length=30):
+    data = {"num_timesteps": length}
+    for name, table in (("gt", truth), ("tracker", tracks)):
+        names, ids = np.unique(table.ids, return_inverse=True)
+        data[f"{name}_ids"] = [ids[rows] for rows in table.frame_slices(length)]
+        data[f"num_{name}_ids"], data[f"num_{name}_dets"] = len(names), len(table)
+    ious = trackeval.datasets.MotChallenge2DBox._calculate_box_ious
+    frames = zip(truth.frame_slices(length), tracks.frame_slices(length), strict=True)
+    data["similarity_scores"] = [ious(truth.boxes[true], tracks.boxes[found], "x0y0x1y1") for true, found in frames]
+    return [metric.eval_sequence(data) for metric in METRICS]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_figures_are_trackevals_among_twins_and_empty_frames(seed):
+    rng = np.random.default_rng(seed)
+    sequences = [(huddle(rng, rng.integers(7)), huddle(rng, rng.integers(7))) for _ in range(3)]
+    results = zip(*(trackevals_results(*each) for each in sequences), strict=True)
+    hota, clear, identity = (
+        metric.combine_sequences(dict(enumerate(each))) for metric, each in zip(METRICS, results, strict=True)
+    )
+    shares = {name: hota[name].mean() for name in ("HOTA", "DetA", "AssA")} | {"IDF1": identity["IDF1"]}
+    shares |= {"MOTA": clear["MOTA"], "MOTP": clear["MOTP"], "MT%": clear["MTR"], "ML%": clear["MLR"]}
+    counts = {"FP": clear["CLR_FP"], "FN": clear["CLR_FN"]} | {name: clear[name] for name in ("IDSW", "MT", "ML")}
+    expected = {name: 100 * share for name, share in shares.items()} | counts
+    assert figures([tally(*each) for each in sequences]) == pytest.approx(expected)
 
 
 def test_a_missing_result_is_an_error(tmp_path, write_scene):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracking.metrics.benchmark import Tally, tally
+from tracking.metrics.benchmark import Tally, tally_scored
 from tracking.metrics.matching import match
 from tracking.table import BoxTable
 
@@ -53,7 +53,7 @@ def class_tallies(sequences: list[Scored]) -> dict[str, list[Tally]]:
             tracks = sequence.tracks[np.isin(sequence.voters, _keys_of(elected, name))]
             truth = sequence.truth[np.isin(sequence.truth.true_classes, _keys_of(sequence.true_classes(), name))]
             if len(tracks) or len(truth):
-                tallies[name].append(tally(tracks, truth))
+                tallies[name].append(tally_scored(tracks, truth))
     return tallies
 
 

@@ -10,9 +10,11 @@ from tracking.io import rules
 from tracking.io.annotations import Annotation, find_annotations, in_sequence, paired
 from tracking.io.sequences import GROUND_TRUTH, find_sequences
 from tracking.io.truth import Truth, read_labels, read_positions, read_tracks
-from tracking.metrics.benchmark import Tally, figures, ground_tally, scored, tally
+from tracking.metrics.benchmark import Tally, figures, ground_tally, scored, tally_scored
 from tracking.metrics.classes import Scored, class_tallies
 from tracking.metrics.unlabelled import unlabelled_classes, without_ignored
+from tracking.table import BoxTable
+from tracking.threads import in_parallel
 
 Table = dict[str, dict[str, float]]
 OVERALL = "ALL"
@@ -32,25 +34,32 @@ def evaluate_labels(labels: Path, results_dir: Path, benchmark: str | None = Non
 
 def _evaluate(annotations: list[Annotation], results_dir: Path, benchmark: str | None, world: bool) -> Table:
     paths = result_files(results_dir, [each.name for each in annotations])
-    truths = {each.name: read_labels(each, benchmark) for each in annotations}
-    _check_one_rule(truths)
-    tallies, sequences = {}, []
-    for annotation, path in zip(annotations, paths, strict=True):
-        truth = truths[annotation.name]
-        tracks = read_tracks(path, None if truth.follows_video else truth.first_frame, truth.length)
-        if world:
-            positions = read_positions(path), read_positions(annotation.files()[0])
-            tallies[annotation.name] = ground_tally(tracks, truth.boxes, *positions)
-            continue
-        tracks = without_ignored(tracks, truth)
-        if strays := unlabelled_classes(tracks, truth.boxes):
-            listed = ", ".join(map(str, strays))
-            warnings.warn(
-                f"{path}: class {listed} seems unlabelled, and counts as false: track with --classes", stacklevel=1
-            )
-        tallies[annotation.name] = tally(tracks, truth.boxes)
-        sequences.append(Scored(*scored(tracks, truth.boxes), truth.names))
-    return summarise(tallies, class_tallies(sequences))
+    names = [each.name for each in annotations]
+    truths = in_parallel(lambda each: read_labels(each, benchmark), annotations)
+    _check_one_rule(dict(zip(names, truths, strict=True)))
+
+    def tracks_of(k: int) -> BoxTable:
+        return read_tracks(paths[k], None if truths[k].follows_video else truths[k].first_frame, truths[k].length)
+
+    def on_the_ground(k: int) -> Tally:
+        tracks, true_file = tracks_of(k), annotations[k].files()[0]
+        return ground_tally(tracks, truths[k].boxes, read_positions(paths[k]), read_positions(true_file))
+
+    if world:
+        return summarise({name: on_the_ground(k) for k, name in enumerate(names)})
+    sequences = in_parallel(lambda k: _scored(tracks_of(k), truths[k], paths[k]), range(len(names)))
+    tallies = in_parallel(lambda each: tally_scored(each.tracks, each.truth), sequences)
+    return summarise(dict(zip(names, tallies, strict=True)), class_tallies(sequences))
+
+
+def _scored(tracks: BoxTable, truth: Truth, path: Path) -> Scored:
+    tracks = without_ignored(tracks, truth)
+    if strays := unlabelled_classes(tracks, truth.boxes):
+        listed = ", ".join(map(str, strays))
+        warnings.warn(
+            f"{path}: class {listed} seems unlabelled, and counts as false: track with --classes", stacklevel=1
+        )
+    return Scored(*scored(tracks, truth.boxes), truth.names)
 
 
 def _check_one_rule(truths: dict[str, Truth]) -> None:
