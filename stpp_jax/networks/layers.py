@@ -40,6 +40,14 @@ def mlp(params: Params, x: Array) -> Array:
     return x
 
 
+def patches(maps: Array) -> Array:
+    """(..., H, W, 9C): the 3 × 3 neighbours of each cell of (..., H, W, C) maps. A dense layer on them convolves."""
+    height, width = maps.shape[-3:-1]
+    padded = maps.__array_namespace__().pad(maps, [(0, 0)] * (maps.ndim - 3) + [(1, 1), (1, 1), (0, 0)])
+    rows = joined([padded[..., x : x + width, :] for x in range(3)])
+    return joined([rows[..., y : y + height, :, :] for y in range(3)])
+
+
 def update_memory(gates: Array, cell: Array) -> Memory:
     """The LSTM update from (..., 4C) GATES."""
     # A sigmoid is a scaled tanh, and one tanh over all the gates is far quicker than four over narrow slices.

@@ -13,6 +13,7 @@ from stpp_jax import step
 from stpp_jax.checkpoints.model import Model
 from stpp_jax.networks.linking import Evidence, gather_evidence, link_chances
 from stpp_jax.offline import associate_window, encode_windows
+from stpp_jax.point_process.passes import marks_of
 from stpp_jax.point_process.ratings import apply_ratings
 from stpp_jax.training.augment import EXCERPT_FRAMES, augment, either_way, excerpt_in_time
 from stpp_jax.training.examples import Example, people_in_view, simulated_examples
@@ -20,7 +21,6 @@ from stpp_jax.training.labels import Labels, label_detections, label_links, true
 from stpp_jax.training.process_task import CLIPS_PER_RUN
 from tracking.errors import InputError
 from tracking.features.likeness import LIKENESS
-from tracking.features.marks import mark
 from tracking.features.pairs import PAIRS
 from tracking.linking.candidates import Candidates
 from tracking.linking.levels import link
@@ -83,12 +83,15 @@ class Dataset:
 
     def marks(self, names: tuple[str, ...]) -> list[np.ndarray]:
         if not self._marks:  # a run has one set of names
-            self._marks = in_parallel(lambda each: mark({}, names, each.detections, each.video), self.excerpts)
+            self._marks = in_parallel(
+                lambda each: marks_of(self.model, {}, names, each.detections, each.video), self.excerpts
+            )
         return self._marks
 
     @functools.cached_property
     def rated(self) -> list[Example]:
         """The excerpts, with the detections that rating keeps."""
+        self._marks = []  # no later part needs them, and they are large
         return in_parallel(lambda each: self._kept(each, self._rate({}, each)), self.excerpts)
 
     def _rate(self, state: State, example: Example) -> BoxTable:

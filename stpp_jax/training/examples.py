@@ -27,6 +27,7 @@ from tracking.table import BoxTable, Video
 from tracking.threads import in_parallel
 
 MOST_CLIPS = 1_000_000  # so that no two seeds share a clip
+LONG_CLIP_EVERY, LONG_CLIP_STRETCH = 8, 3  # in a long clip there is time to get to know a place
 IN_VIEW = 0.2  # nobody can be found of whom less is to be seen
 UNFILTERED = AssociationSettings(start_score=0.6)
 
@@ -57,7 +58,8 @@ def simulated_examples(count: int, seed: int) -> list[Example]:
     """A detector that skips frames is left out, since offline tracking takes its frames as a slower video."""
 
     def example(number: int) -> Example:
-        return example_of(*simulate(seed * MOST_CLIPS + number, skipping=False))
+        stretch = 1 if (number + 1) % LONG_CLIP_EVERY else LONG_CLIP_STRETCH
+        return example_of(*simulate(seed * MOST_CLIPS + number, stretch=stretch, skipping=False))
 
     return in_parallel(example, range(count))
 

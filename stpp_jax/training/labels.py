@@ -6,15 +6,17 @@ import numpy as np
 
 from stpp_jax.checkpoints.model import Array
 from stpp_jax.point_process.ratings import OFFSET_UNIT
+from tracking.features.outcomes import TRUTHS
 from tracking.geometry.boxes import offsets_between, to_points
 from tracking.linking.candidates import Candidates
 from tracking.linking.tracklets import Tracklets, elect
 from tracking.metrics.matching import MATCH_IOU, counted, match, nearest, on_distractor
-from tracking.table import BoxTable
+from tracking.table import BoxTable, Video
 
 CORRECTABLE_IOU = 0.35
 IDENTITY_IOU = 0.4
 IDENTITY_SECONDS = 1.0  # from a tracklet's end, over which its boxes vote on who it is
+HIDING_SECONDS = 0.3
 NOBODY_VOTE = 0.3
 LEAST_STAKE, FULL_STAKE_SECONDS = 0.3, 2.0
 RIGHT_IOU = 0.48  # a little short of a match, since the polish will still move the box
@@ -75,6 +77,22 @@ def true_identities(detections: BoxTable, truth: BoxTable) -> np.ndarray:
     person = np.append(people.ids, -1)[match(detections, people, IDENTITY_IOU)]
     other = np.append(np.where(counted(truth), -1, truth.ids), -1)[match(detections, truth, IDENTITY_IOU)]
     return np.where(person >= 0, person, other)
+
+
+def true_events(detections: BoxTable, truth: BoxTable, labels: Labels, video: Video) -> np.ndarray:
+    """(N, TRUTHS) bool. Nothing enters in a video's first moments, or leaves in its last."""
+    ids, frames, gap = true_identities(detections, truth), detections.frames, max(HIDING_SECONDS * video.fps, 1)
+    rows = np.flatnonzero(ids >= 0)
+    rows = rows[np.argsort(ids[rows], kind="stable")]
+    earlier, later = rows[:-1], rows[1:]
+    same = ids[earlier] == ids[later]
+    hiding = same & (frames[later] - frames[earlier] > gap)
+    events = {"noisy": labels.events[:, 0] > 0}
+    events["entered"], events["left"] = (ids >= 0) & (frames > gap), (ids >= 0) & (frames < video.length - 1 - gap)
+    events["entered"][later[same]] = events["left"][earlier[same]] = False
+    everyone = np.arange(len(ids))
+    events["hid"], events["emerged"] = np.isin(everyone, earlier[hiding]), np.isin(everyone, later[hiding])
+    return np.column_stack([events[name] for name in TRUTHS])
 
 
 def label_links(candidates: Candidates) -> Labels:

@@ -15,6 +15,7 @@ from stpp_jax.training.dataset import Dataset
 from stpp_jax.training.encounters import Cases, encounter_cases
 from stpp_jax.training.labels import Labels, label_detections, label_proposals
 from stpp_jax.training.loop import Task
+from stpp_jax.training.outcome_task import outcome_task
 from stpp_jax.training.process_task import Clips, process_task
 from stpp_jax.training.scorer_task import Recipe, Rows, scorer_task
 from stpp_jax.vision import verdicts
@@ -36,7 +37,8 @@ def parts_of(settings: Settings, seeing: bool) -> list[str]:
     cues = seeing or bool(settings.cues.blind_names)
     needed = {
         "marks": process.marks != "none",
-        "process": process.streams != "none",
+        "outcomes": process.streams == "outcomes",
+        "process": process.streams not in ("none", "outcomes"),
         "look": seeing,
         "second_rating": seeing and process.rating == "marked",
         "cues": cues and learned,
@@ -75,6 +77,9 @@ class Tasks:
         recipe = self.recipes[part]
         rows = (Rows(arguments_of(inputs, recipe.features), labels) for inputs, labels in excerpts)
         return scorer_task(recipe, rows, self.settings.training.seed, self.inherited.get(part))
+
+    def outcomes(self) -> Task:
+        return outcome_task(self.data.excerpts, self.data.labels, self.settings)
 
     def marks(self) -> Task:
         names = self.recipes["marks"].features

@@ -1,5 +1,6 @@
 """A training run: each learned part in turn, on the output of the ones before it."""
 
+import functools
 import json
 import shutil
 import sys
@@ -10,7 +11,7 @@ import jax
 from tqdm import tqdm
 
 from stpp_jax.checkpoints import migrations, store
-from stpp_jax.checkpoints.model import Model, Params
+from stpp_jax.checkpoints.model import Architecture, Model, Params
 from stpp_jax.settings import PARTS, STRUCTURE, Settings
 from stpp_jax.settings.training import BOOKKEEPING
 from stpp_jax.training.dataset import Dataset
@@ -41,7 +42,7 @@ def train(
     Args:
         examples: Labelled sequences, which the settings' simulated clips join.
         start: Weights to fine-tune.
-        validation: Sequences whose AP goes into the point process's log. They steer nothing.
+        validation: Sequences whose AP goes into the log of the last part that rates boxes. They steer nothing.
         redo: A part to train afresh, along with those after it. The settings may then differ from the earlier run's.
         cache: Where the backbone's features of the training crops are kept. The default is in `folder`.
     """
@@ -54,10 +55,11 @@ def train(
     validation = [with_image_features(example, model) for example in validation or []]
     tasks, parts = Tasks(data, start, cache or folder / "progress" / "features"), parts_of(settings, bool(data.filmed))
     features = {part: sorted(recipe.features) for part, recipe in tasks.recipes.items()}
-    _claim(folder, _identity(examples, settings, start), features, redo)
+    _claim(folder, _identity(examples, settings, start), features, _part_for(redo, settings.process.streams))
+    last_to_rate = "process" if "process" in parts else "marks"
 
-    def validate(params: Params) -> dict[str, float]:
-        so_far = data.model.with_part("process", params)
+    def validate(architecture: Architecture | None, params: Params) -> dict[str, float]:
+        so_far = data.model.with_part(last_to_rate, params, architecture)
         return {"validation_ap": precision_of([box_verdicts(so_far, example) for example in validation])}
 
     for part in PARTS:
@@ -73,7 +75,9 @@ def train(
             task = getattr(tasks, part)()
             task = task._replace(
                 params=_inherited(task.params, start.weights.get(part, {})) if start else task.params,
-                validate=validate if validation and part == "process" else None,
+                validate=functools.partial(validate, task.architecture)
+                if validation and part == last_to_rate
+                else None,
             )
             source = Model(settings).with_part(part, fit(task, settings.training, progress), task.architecture)
             _save(source, progress / TRAINED)
@@ -121,6 +125,11 @@ def _identity(examples: list[Example], settings: Settings, start: Model | None) 
     return dict(zip(ORIGINS, (fingerprint(examples), start and start.digest), strict=True)) | options
 
 
+def _part_for(name: str | None, streams: str) -> str | None:
+    """The process over outcomes is a part of its own, since it trains before the marks and not after them."""
+    return "outcomes" if name == "process" and streams == "outcomes" else name
+
+
 def _claim(folder: Path, identity: dict[str, Any], features: dict[str, list[str]], redo: str | None) -> None:
     """Makes sure that `folder` holds this run or none."""
     progress, kept = folder / "progress", PARTS[: PARTS.index(redo)] if redo else PARTS
@@ -129,7 +138,8 @@ def _claim(folder: Path, identity: dict[str, Any], features: dict[str, list[str]
         earlier = json.loads(record.read_text())
         changes = [name for name in identity if earlier.get(name) != identity[name]]
         if redo:  # the parts that are kept must have seen the same data, and keep their shape
-            changes = [name for name in changes if kept and (name in ORIGINS or STRUCTURE.get(name) in kept)]
+            shaped = {name for name, part in STRUCTURE.items() if _part_for(part, earlier["streams"]) in kept}
+            changes = [name for name in changes if kept and (name in ORIGINS or name in shaped)]
         if changes:
             raise InputError(f"{folder} holds another run (it differs in {', '.join(changes)}): choose another folder")
         trained_on = earlier.get("features") or migrations.format_1()["inputs"]

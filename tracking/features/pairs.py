@@ -3,6 +3,7 @@
 import numpy as np
 
 from tracking.features import AXES, PLANE, Catalogue, magnitude
+from tracking.features.outcomes import TRUTHS, log_intensities_of
 from tracking.geometry.boxes import paired_iou, to_corners
 from tracking.geometry.camera import in_view
 from tracking.geometry.surroundings import border_room
@@ -211,6 +212,12 @@ def video_scatter(pairs: Candidates, axis: int) -> np.ndarray:
     weights = np.minimum(pairs.tracklets.sizes, MOST_BOXES) ** 2
     scatters = magnitude(pairs.tracklet_lines(MEMORIES["medium"])[0].relative_scatter(axis), SCATTER_UNIT)
     return np.full(len(pairs.gaps), weights @ scatters / max(weights.sum(), 1))
+
+
+@PAIRS.feature(side=SIDES, event={name: column for column, name in enumerate(TRUTHS)})
+def log_intensity(pairs: Candidates, side: int, event: int) -> np.ndarray:
+    """What the point process expects of a box at that end of the gap."""
+    return log_intensities_of(pairs.tracklets.table)[pairs.rows[side], event]
 
 
 def velocities(pairs: Candidates) -> np.ndarray:

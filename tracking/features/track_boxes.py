@@ -3,6 +3,7 @@
 import numpy as np
 
 from tracking.features import AXES, PLANE, Catalogue, magnitude
+from tracking.features.outcomes import TRUTHS, log_intensities_of
 from tracking.geometry.boxes import share_inside
 from tracking.geometry.surroundings import border_room
 from tracking.polish.proposals import OPINIONS, Proposals
@@ -199,6 +200,12 @@ def video_misses(boxes: Proposals) -> np.ndarray:
 @TRACK_BOXES.feature()
 def log_frame_rate(boxes: Proposals) -> np.ndarray:
     return np.full(len(boxes.table), np.log(boxes.video.fps))
+
+
+@TRACK_BOXES.feature(event={name: column for column, name in enumerate(TRUTHS)})
+def log_intensity(boxes: Proposals, event: int) -> np.ndarray:
+    """What the point process expects of the track's nearest detections."""
+    return boxes.timeline.between(log_intensities_of(boxes.tracks.table)[:, event, None])[:, 0]
 
 
 @TRACK_BOXES.feature(opinion={name: name for name in OPINIONS}, axis=PLANE)

@@ -32,7 +32,13 @@ IN_SIGHT = 0.15  # the share of a body that must show for it to be labelled
 
 
 def simulate(
-    seed: int, length: int | None = None, *, appearance: bool = False, cuts: bool = True, skipping: bool = True
+    seed: int,
+    length: int | None = None,
+    *,
+    stretch: int = 1,
+    appearance: bool = False,
+    cuts: bool = True,
+    skipping: bool = True,
 ) -> tuple[Sequence, BoxTable]:
     """The detections and the ground truth of one clip, either of which may be empty.
 
@@ -42,6 +48,7 @@ def simulate(
     Args:
         seed: The same seed gives the same clip.
         length: In frames. By default 300, or fewer at a low frame rate.
+        stretch: Makes that default so many times as long.
         appearance: Give the detections embeddings. Nothing else changes.
         cuts: Let a few clips cut to another shot.
         skipping: Let a few detectors run on some of the frames only.
@@ -50,7 +57,7 @@ def simulate(
         raise ValueError(f"a clip needs at least one frame, and not {length}")
     rng = np.random.default_rng(seed)
     build, fps = pick(rng, WORLDS), float(pick(rng, FRAME_RATES))
-    video = Video(*pick(rng, IMAGE_SIZES), fps, length or min(USUAL_LENGTH, round(LONGEST_SECONDS * fps)))
+    video = Video(*pick(rng, IMAGE_SIZES), fps, length or stretch * min(USUAL_LENGTH, round(LONGEST_SECONDS * fps)))
 
     def shot(frames: int) -> View:
         moments = _moments(rng, frames)

@@ -23,6 +23,7 @@ CARRIED = (
     ((0.8, 0.7, 0.3), 0.5),  # a rucksack
     ((0.5, 0.4, 0.14), 0.86),  # a head
 )
+DOOR_CHANCE = 0.35
 STRIDES_A_SECOND = 1.8
 MAIN_KIND, OTHER_KIND, PART_KIND = 0, 2, 4  # the odd classes are for a detector to mistake them for
 
@@ -143,7 +144,8 @@ def plane(rng: Generator, video: Video) -> World:
     nearness = sometimes(rng, 0.4, log_uniform(rng, 0.03, 0.3)) * sway(rng, 5 * video.fps, *paths.shape)
     things = things._replace(lifts=camera.height * (1 - np.exp(-nearness)) + 0.1 * rng.random(things.number))
     things = _supple(rng, camera, things, log_uniform(rng, 0.005, 0.25))
-    return _furnished(rng, camera, [_mortal(rng, things, sometimes(rng, 0.4, rng.random()))], size)
+    things = _with_doors(rng, camera, _mortal(rng, things, sometimes(rng, 0.4, rng.random())))
+    return _furnished(rng, camera, [things], size)
 
 
 def _crowd(rng: Generator, few: float, many: float) -> float:
@@ -156,7 +158,7 @@ def _pedestrians(rng: Generator, camera: Camera, crowd: float) -> Bodies:
     paths = motion.walking(rng, camera, max(motion.passers(camera, crowd, speed), 1), speed)
     people = _solid(rng, camera, motion.kept_apart(paths, 0.7, camera.video.fps), PERSON)
     people = _supple(rng, camera, _striding(rng, camera, people), log_uniform(rng, 0.01, 0.08))
-    return _mortal(rng, people, sometimes(rng, 0.3, 0.15))
+    return _with_doors(rng, camera, _mortal(rng, people, sometimes(rng, 0.3, 0.15)))
 
 
 def _vehicles(rng: Generator, camera: Camera, crowd: float) -> Bodies:
@@ -207,11 +209,24 @@ def _supple(rng: Generator, camera: Camera, bodies: Bodies, amount: float) -> Bo
 
 
 def _mortal(rng: Generator, bodies: Bodies, share: float) -> Bodies:
-    """That share of them appears or vanishes in plain view, as at a door or the mouth of a hive."""
+    """That share of them appears or vanishes in plain view, anywhere."""
     length, count = bodies.paths.shape
     first, last = rng.integers(length, size=(2, count)) * (rng.random((2, count)) < share / 2)
     frames = np.arange(length)[:, None]
     return bodies._replace(present=(frames >= first) & (frames < length - last))
+
+
+def _with_doors(rng: Generator, camera: Camera, bodies: Bodies) -> Bodies:
+    """Places where those who come near go in, or have come out: a door, a subway, or the mouth of a hive."""
+    length, count = bodies.paths.shape
+    present, frames = bodies.present.copy(), np.arange(length)[:, None]
+    doors = int(sometimes(rng, DOOR_CHANCE, int(rng.integers(1, 4))))
+    for door in camera.spots(rng, rng.integers(length, size=doors)):
+        distances = abs(bodies.paths - door)
+        users = (distances.min(axis=0) < log_uniform(rng, 0.03, 0.12) * camera.span) & (rng.random(count) < 0.8)
+        coming_out = rng.random(count) < rng.random()
+        present &= ~users | ((frames >= distances.argmin(axis=0)) == coming_out)
+    return bodies._replace(present=present)
 
 
 def _carried(rng: Generator, bearers: Bodies) -> Bodies:
