@@ -12,7 +12,7 @@ from tracking.features.likeness import LIKENESS
 from tracking.features.pairs import PAIRS, velocities
 from tracking.features.rivals import RIVALS, Contest
 from tracking.features.track_boxes import TRACK_BOXES
-from tracking.geometry.boxes import apply_offsets, unless_close
+from tracking.geometry.boxes import corrected
 from tracking.linking.appearance import log_likelihood_ratios
 from tracking.linking.candidates import Candidates
 from tracking.linking.tracklets import Tracklets
@@ -22,6 +22,7 @@ from tracking.table import BoxTable, Video
 
 # The polish doubts any gap in a flawless video, since some labels leave hidden objects out. Yet the object is there.
 BRIDGE_SHARE = 0.25  # of `keep_chance`, which is enough in a short gap between sure boxes
+LARGEST_POLISH = 1.0  # of an offset
 
 
 class Evidence(NamedTuple):
@@ -82,9 +83,8 @@ def polish(model: Model, tracks: Tracklets, detections: BoxTable, video: Video) 
     """The finished tracks in frame order. A box's score is its chance of being right."""
     proposals = Proposals(tracks, detections, video)
     table, inputs = polish_inputs(proposals, model.features("polish"))
-    answers = score(model, "polish", inputs).astype(np.float64)
-    offsets = (OFFSET_UNIT * answers[:, 1:]).clip(-1, 1)
-    boxes = unless_close(apply_offsets(table.boxes, offsets), table.raw_boxes)
+    answers = score(model, "polish", inputs)
+    boxes = corrected(table.boxes, OFFSET_UNIT * answers[:, 1:], LARGEST_POLISH, table.raw_boxes)
     chances, settings = chance(answers[:, 0]), model.settings.linking
     scores = np.minimum(chances, _ceilings(tracks)[table.ids])
     kept = (chances > settings.keep_chance) & ((table.sources >= 0) | (scores > settings.fill_chance))

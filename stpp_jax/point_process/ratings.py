@@ -8,7 +8,7 @@ import numpy as np
 
 from stpp_jax.settings.process import ProcessSettings
 from tracking.features import AXES
-from tracking.geometry.boxes import apply_offsets, unless_close
+from tracking.geometry.boxes import corrected
 from tracking.scores import chance
 from tracking.table import BoxTable
 
@@ -27,12 +27,11 @@ def apply_ratings(detections: BoxTable, settings: ProcessSettings) -> BoxTable:
     """
     if "ratings" not in detections:
         return detections.replace(confusion=np.zeros(len(detections)))
-    ratings, events = detections.ratings, chance(detections.ratings[:, EVENTS])
-    table = detections.without("ratings", "causal_ratings", "verdicts").replace(confusion=events[:, CONFUSING])
+    events = chance(detections.ratings[:, EVENTS])
+    table = detections.without("ratings", "causal_ratings", "verdicts")
     if settings.rating == "ratio":
-        return table[events.max(axis=1) <= settings.event_threshold]
-    offsets = (OFFSET_UNIT * ratings[:, OFFSETS].astype(np.float64)).clip(-LARGEST_OFFSET, LARGEST_OFFSET)
-    boxes = unless_close(apply_offsets(table.boxes, offsets), table.boxes)
-    table = table.replace(boxes=boxes, scores=1 - events[:, NOISY])
+        return table.replace(confusion=events[:, CONFUSING])[events.max(axis=1) <= settings.event_threshold]
+    boxes = corrected(table.boxes, OFFSET_UNIT * detections.ratings[:, OFFSETS], LARGEST_OFFSET, table.boxes)
+    table = table.replace(boxes=boxes, scores=1 - events[:, NOISY], confusion=events[:, CONFUSING])
     kept = table.scores >= settings.min_rating
     return table if kept.all() else table[kept]

@@ -95,13 +95,17 @@ def share_inside(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
 
 
 @compiled
-def unless_close(corrected: np.ndarray, given: np.ndarray) -> np.ndarray:
-    """(N, 4): the corrected boxes, but the given one wherever no edge would move by more than a network errs."""
-    boxes = np.empty((len(given), 4))
+def corrected(boxes: np.ndarray, offsets: np.ndarray, largest: float, given: np.ndarray) -> np.ndarray:
+    """(N, 4) boxes moved by offsets of up to `largest`. The given box stays if it is as near as a network can tell."""
+    limited = np.empty((len(boxes), 4))
+    for i in range(len(boxes)):
+        for k in range(4):
+            limited[i, k] = min(max(offsets[i, k], -largest), largest)
+    moved = apply_offsets(boxes, limited)
     for i in range(len(given)):
         close = True
         for k in range(4):
-            close &= abs(corrected[i, k] - given[i, k]) < LEAST_CORRECTION * (given[i, k % 2 + 2] - given[i, k % 2])
-        for k in range(4):
-            boxes[i, k] = given[i, k] if close else corrected[i, k]
-    return boxes
+            close &= abs(moved[i, k] - given[i, k]) < LEAST_CORRECTION * (given[i, k % 2 + 2] - given[i, k % 2])
+        for k in range(4 * close):
+            moved[i, k] = given[i, k]
+    return moved

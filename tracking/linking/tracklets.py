@@ -4,9 +4,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from tracking.compiled import compiled
 from tracking.table import BoxTable, Video
 
 STILLNESS = 0.02  # seconds squared: pulls the velocity of a very short tracklet towards zero
+HORIZON = 14.0  # memories, beyond which a box has no weight to speak of
 LEAST_WEIGHT = 0.05  # of a box in a fit, whatever its score
 
 
@@ -22,8 +24,8 @@ class Tracklets(NamedTuple):
         """From boxes with any identities. Boxes whose identity is -1 are left out."""
         order = np.lexsort((tracks.frames, tracks.ids))
         table = tracks[order[tracks.ids[order] >= 0]]
-        _, first, ids, counts = np.unique(table.ids, return_index=True, return_inverse=True, return_counts=True)
-        return cls(table.replace(ids=ids), first, first + counts - 1)
+        starting, ending = np.diff(table.ids, prepend=-1) != 0, np.diff(table.ids, append=-1) != 0
+        return cls(table.replace(ids=np.cumsum(starting) - 1), np.flatnonzero(starting), np.flatnonzero(ending))
 
     @property
     def starts(self) -> np.ndarray:
@@ -88,16 +90,42 @@ class Lines(NamedTuple):
 
 def fit_lines(tracklets: Tracklets, points: np.ndarray, anchors: np.ndarray, fps: float, memory: float) -> Lines:
     """Least-squares lines through (N, 4) points, whose weight fades over `memory` seconds from the (T,) anchor rows."""
-    table = tracklets.table
-    time = ((table.frames - table.frames[anchors][table.ids]) / fps)[:, None]
-    weight = (table.scores[:, None] + LEAST_WEIGHT) * np.exp(-abs(time) / memory)
-    mass = tracklets.total(weight)
-    mean_time, mean = tracklets.total(weight * time) / mass, tracklets.total(weight * points) / mass
-    time, points = time - mean_time[table.ids], points - mean[table.ids]
-    inertia = tracklets.total(weight * time**2) + STILLNESS * min(memory, 1)
-    velocity = tracklets.total(weight * time * points) / inertia
-    scatter = np.sqrt(tracklets.total(weight * (points - velocity[table.ids] * time) ** 2) / mass)
-    return Lines(mean - velocity * mean_time, velocity, scatter)
+    table, rows = tracklets.table, np.column_stack([tracklets.first, anchors, tracklets.last])
+    seconds, weights = table.frames / fps, table.scores + LEAST_WEIGHT
+    return Lines(*_fit_lines(rows, seconds, weights, np.ascontiguousarray(points, np.float64), float(memory)))
+
+
+@compiled
+def _fit_lines(
+    rows: np.ndarray, seconds: np.ndarray, weights: np.ndarray, points: np.ndarray, memory: float
+) -> np.ndarray:
+    """(3, T, C) as in `Lines`, for each tracklet's first, anchor and last of (T, 3) rows."""
+    lines, faded = np.empty((3, len(rows), points.shape[1])), np.empty(len(seconds))
+    for t in range(len(rows)):
+        start = stop = anchor = rows[t, 1]
+        while start > rows[t, 0] and seconds[anchor] - seconds[start - 1] < HORIZON * memory:
+            start -= 1
+        while stop <= rows[t, 2] and seconds[stop] - seconds[anchor] < HORIZON * memory:
+            stop += 1
+        mass = moment = square = 0.0
+        for row in range(start, stop):
+            time = seconds[row] - seconds[anchor]
+            faded[row] = weights[row] * np.exp(-abs(time) / memory)
+            mass, moment, square = mass + faded[row], moment + faded[row] * time, square + faded[row] * time**2
+        mean_time = moment / mass
+        inertia = square - moment * mean_time
+        for axis in range(points.shape[1]):
+            total = product = spread = 0.0
+            for row in range(start, stop):
+                value = points[row, axis] - points[anchor, axis]  # small, so that its square keeps its digits
+                total += faded[row] * value
+                product += faded[row] * value * (seconds[row] - seconds[anchor] - mean_time)
+                spread += faded[row] * value**2
+            velocity = product / (inertia + STILLNESS * min(memory, 1))
+            unexplained = spread - total**2 / mass - 2 * velocity * product + velocity**2 * inertia
+            lines[0, t, axis] = points[anchor, axis] + total / mass - velocity * mean_time
+            lines[1, t, axis], lines[2, t, axis] = velocity, np.sqrt(max(unexplained / mass, 0.0))
+    return lines
 
 
 def elect(groups: np.ndarray, choices: np.ndarray, weights: np.ndarray) -> np.ndarray:
