@@ -21,7 +21,7 @@ from stpp_jax.tracker import track_online
 from stpp_jax.training.cue_tasks import verdict_of
 from stpp_jax.training.encounters import cases_of
 from stpp_jax.training.examples import Example
-from stpp_jax.vision.encoder import encode_boxes
+from stpp_jax.vision.second_look import encode_boxes
 from tracking.geometry.ground import feet
 from tracking.geometry.positions import on_the_ground
 from tracking.io.annotations import in_sequence

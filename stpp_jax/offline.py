@@ -11,27 +11,30 @@ import numpy as np
 from stpp_jax import runtime, step
 from stpp_jax.checkpoints.model import Model
 from stpp_jax.inputs import Footage, ListedDetections
+from stpp_jax.networks.linking import gather_evidence, polish, rival_inputs
+from stpp_jax.networks.scorer import score
 from stpp_jax.point_process.ratings import apply_ratings
 from tracking.association.redetection import SEARCHES_PER_SECOND
 from tracking.cadence import at_own_pace
 from tracking.geometry.camera import with_camera_path
 from tracking.io.footage import Pictures
-from tracking.linking.appearance import whiten
+from tracking.linking.appearance import Looks, whiten
+from tracking.linking.candidates import Candidates
 from tracking.linking.levels import link
 from tracking.linking.paper_trackers import baseline_tracker, density_peak_tracker
 from tracking.linking.tracklets import with_given_classes, with_track_classes
 from tracking.polish.sweeps import with_sightings
-from tracking.scores import new_history
+from tracking.scores import chance, new_history
 from tracking.table import BoxTable, State, Video, checked_video
 from tracking.threads import ahead, in_parallel
-from tracking.windows import Window, frames_in, stitch, windows_of
+from tracking.windows import Window, apart, frames_in, stitch, windows_of
 
 if TYPE_CHECKING:  # work on boxes alone must not load OpenCV
     from tracking.io.keyframes import Keyframes
 
 STRAY_SHARE = 0.3  # of its score, which the filter leaves to a box that is on no track
 EVEN_CHANCE = 0.5
-LONGEST_FILMED_WINDOW = 120.0  # seconds, all of whose keyframes are kept
+FILMED_WINDOW_SECONDS, FILMED_WINDOW_BOXES = 120.0, 40_000  # all of whose keyframes and embeddings are kept
 
 
 def track(
@@ -136,10 +139,18 @@ def _by_window(
             on_rated(window.own(window.placed(boxes)))
         return window.placed(work(model, state, apply_ratings(boxes, model.settings.process), clip, keyframes))
 
+    def run_shots(window: Window, boxes: BoxTable, clip: Video, keyframes: "Keyframes") -> BoxTable:
+        """Each as a video of its own, so that no identity and no box crosses a cut."""
+        results = []
+        for start, stop in clip.shots():
+            shot = window._replace(first=window.first + start, last=window.first + stop)
+            results.append(run(shot, *Window(start, start, stop, stop).of(boxes, clip), keyframes.part(start, stop)))
+        return apart(results)
+
     if pictures and model.sees:
-        windows = windows_of(detections, video, LONGEST_FILMED_WINDOW)
+        windows = windows_of(detections, video, FILMED_WINDOW_SECONDS, FILMED_WINDOW_BOXES)
         encoded = ahead(encode_windows(model, detections, video, pictures, windows), 1)
-        results = [run(window, *clip) for window, clip in zip(windows, encoded, strict=True)]
+        results = [run_shots(window, *clip) for window, clip in zip(windows, encoded, strict=True)]
     else:
         windows = windows_of(detections, video)
         results = in_parallel(lambda window: run(window, *window.of(detections, video)), windows)
@@ -181,10 +192,11 @@ def track_window(
     settings = model.settings
     if settings.linking.linker != "learned":
         return _track_as_the_paper(model, detections, video)
-    from stpp_jax.networks.linking import link_chances, polish
-
     detections, video = associate_window(model, state, detections, video)
-    tracks = link(detections, video, functools.partial(link_chances, model), settings.linking)
+    looks = Looks.of(detections, video.fps) if model.calibrates_appearance else None
+    if model.embeds and not keyframes:
+        detections = detections.replace(embeddings=detections.embeddings[:, :0])
+    tracks = link(detections, video, functools.partial(_link_chances, model, looks), settings.linking)
     if keyframes:
         from stpp_jax.vision.second_look import keyframe_verifiers
 
@@ -193,11 +205,19 @@ def track_window(
     return polish(model, tracks, detections, video)
 
 
+def _link_chances(model: Model, looks: Looks | None, candidates: Candidates) -> np.ndarray:
+    names = model.features("pairs") + model.features("second_links") * model.learned_appearance
+    evidence = gather_evidence(candidates, names)
+    if looks:
+        evidence = evidence._replace(log_ratios=looks.log_odds(candidates.tracklets, candidates.pairs))
+    return chance(score(model, "rivals", rival_inputs(model, evidence))[:, 0])
+
+
 def associate_window(model: Model, state: State, detections: BoxTable, video: Video) -> tuple[BoxTable, Video]:
-    """Association, and what its tracks then show: the camera's path, and the metric of our embeddings."""
+    """Association, and what its tracks then show: the camera's path, and the metric of learned embeddings."""
     detections = step.associate(model, state, detections, video)
-    own_embeddings = detections.embeddings.size and not model.external_embeddings
-    return whiten(detections) if own_embeddings else detections, with_camera_path(video, detections)
+    learned = model.learned_appearance and detections.embeddings.size
+    return whiten(detections) if learned else detections, with_camera_path(video, detections)
 
 
 def _track_as_the_paper(model: Model, detections: BoxTable, video: Video) -> BoxTable:

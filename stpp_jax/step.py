@@ -9,6 +9,7 @@ A stage loads JAX or OpenCV only when it has a use for them.
 import numpy as np
 
 from stpp_jax.checkpoints.model import Model
+from stpp_jax.point_process import passes
 from stpp_jax.point_process.ratings import apply_ratings
 from tracking.association import redetection, sequence
 from tracking.association.state import new_state as new_association
@@ -22,6 +23,8 @@ def step(model: Model, state: State, detections: BoxTable, video: Video, picture
     detections = admit(state["scores"], detections, model.rates)
     if picture is not None:
         detections, video = encode(model, state, detections, video, picture)
+        if video.cuts[0]:
+            open_shot(state)
     detections = rate(model, state, detections, video)
     detections = apply_ratings(detections, model.settings.process)
     detections = associate(model, state, detections, video)
@@ -35,6 +38,14 @@ def new_state(model: Model, video: Video) -> State:
     return {"scores": new_history(), "association": new_association(model.settings.association, video)}
 
 
+def open_shot(state: State) -> None:
+    """Ends all tracks, and forgets what was known of places. What is known of the detector and of looks stays."""
+    for branch in ("marks", "process"):
+        state.pop(branch, None)
+    scene = state["association"]["scene"]
+    scene["count"], scene["flow"] = 0, 0
+
+
 def admit(history: np.ndarray, detections: BoxTable, to_be_rated: bool) -> BoxTable:
     """Calibrates the scores. Boxes that are to be rated lose their swarms first, since no box of one stands out."""
     return calibrate(history, without_swarms(detections) if to_be_rated else detections)
@@ -43,7 +54,7 @@ def admit(history: np.ndarray, detections: BoxTable, to_be_rated: bool) -> BoxTa
 def encode(
     model: Model, state: State, detections: BoxTable, video: Video, picture: np.ndarray
 ) -> tuple[BoxTable, Video]:
-    """Adds one picture's `verdicts` and `embeddings` to the table, and its warp and image features to the video."""
+    """Adds one picture's `verdicts` and `embeddings` to the table, and its warp, cut and features to the video."""
     from stpp_jax.vision.encoder import encode_picture
 
     return encode_picture(model, state.setdefault("encoder", {}), detections, video, picture)
@@ -52,12 +63,8 @@ def encode(
 def rate(model: Model, state: State, detections: BoxTable, video: Video, backward: bool = False) -> BoxTable:
     """Adds the point process's `ratings`, which the second look amends. Only with `backward` does it look ahead."""
     if model.rates:
-        from stpp_jax.point_process.passes import predict
-
-        ratings = causal_ratings = predict(model, state, detections, video)
-        if backward:
-            ratings = (ratings + predict(model, {}, detections.reversed(video.length), video.reversed())[::-1]) / 2
-        detections = detections.replace(ratings=ratings, causal_ratings=causal_ratings)
+        unseen = detections.replace(embeddings=detections.embeddings[:, :0])  # which would be copied to no purpose
+        detections = passes.rated(model, state, unseen, video, backward).replace(embeddings=detections.embeddings)
     if "verdicts" in detections:
         from stpp_jax.vision.second_look import amend
 
@@ -67,7 +74,7 @@ def rate(model: Model, state: State, detections: BoxTable, video: Video, backwar
 
 def associate(model: Model, state: State, detections: BoxTable, video: Video) -> BoxTable:
     """Matches the boxes to the tracks, and adds `serials` and `margins`."""
-    cues = sequence.Cues(cosine=model.external_embeddings)
+    cues = sequence.Cues(cosine=model.calibrates_appearance)
     if names := model.cue_names(seeing="verdicts" in state or detections.embeddings.size > 0):
         from stpp_jax.cues.costs import learned_costs
 

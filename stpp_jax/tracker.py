@@ -11,6 +11,7 @@ from stpp_jax import runtime, step
 from stpp_jax.checkpoints import trackers
 from stpp_jax.checkpoints.model import Model
 from stpp_jax.inputs import can_see, detection_array, embedding_array, ground_of, is_supervision, picture_array
+from stpp_jax.point_process import passes
 from tracking.association import live
 from tracking.association.state import reserve, tracks_of
 from tracking.errors import InputError
@@ -64,9 +65,7 @@ class Tracker:
             self.update([[0, 0, 1, 1, 1]])
         self.coasting()
         if self._model.rates:
-            from stpp_jax.point_process.passes import compile_ahead
-
-            compile_ahead(self._model, self._video)
+            passes.compile_ahead(self._model, self._video)
         self.reset()
 
     def reset(self) -> None:
@@ -85,8 +84,8 @@ class Tracker:
             frame: The picture, as (height, width, 3) BGR uint8. The first one loads the backbone, and may download it.
             timestamp: Seconds on any clock, for streams that drop frames. If it runs backwards, as at the start of a
                 new file, the frame counts as the next one.
-            embeddings: (N, D) appearance vectors, which are compared by their cosine. They take the place of those
-                from the pictures.
+            embeddings: (N, D) appearance vectors, which count as far as the video shows them to tell its objects
+                apart. They take the place of those from the pictures.
 
         Returns:
             (M, 8): x1, y1, x2, y2, identity, score, class, and the index of the input row. The score is the chance

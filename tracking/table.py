@@ -1,5 +1,6 @@
 """What travels from stage to stage: a table of boxes, and what is known of the video."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
@@ -17,6 +18,7 @@ class Video(NamedTuple):
 
     Attributes:
         warps: (length, 2) complex a, b: the camera takes the point z = x + iy of the frame before to a z + b.
+        cuts: (length,) bool, wherever there are warps: the frame opens another shot.
         image_features: For each frame, the backbone's (h, w, C) features of the whole picture.
         ground: The calibration of a camera that stands still.
         camera_path: (length, 2) complex a, b: what a still camera would see at z is at a z + b. Linking adds it.
@@ -30,12 +32,13 @@ class Video(NamedTuple):
     image_features: Any = None
     ground: Ground | None = None
     camera_path: Any = None
+    cuts: Any = None
 
     def warp(self, frame: int) -> np.ndarray | None:
         return None if self.warps is None else self.warps[frame]
 
     def part(self, start: int, stop: int, stride: int = 1) -> Self:
-        """Every `stride`-th frame from `start` up to `stop`, as a video of its own."""
+        """Every `stride`-th frame from `start` up to `stop`, as a video of its own, which is taken for one shot."""
         frames, warps = np.arange(start, stop, stride), None
         if self.warps is not None:
             a, b = np.ones(len(frames), complex), np.zeros(len(frames), complex)
@@ -44,18 +47,23 @@ class Video(NamedTuple):
                 a, b = zoom * a, zoom * b + shift
             warps = np.column_stack([a, b])
         features = self.image_features and self.image_features[start:stop:stride]
-        return self._replace(fps=self.fps / stride, length=len(frames), warps=warps, image_features=features)
+        return self._replace(fps=self.fps / stride, length=len(frames), warps=warps, image_features=features, cuts=None)
+
+    def shots(self) -> list[tuple[int, int]]:
+        """The start and stop of each stretch between cuts."""
+        cuts = [] if self.cuts is None else (np.flatnonzero(self.cuts[1:]) + 1).tolist()
+        return list(itertools.pairwise([0, *cuts, self.length]))
 
     @classmethod
     def join(cls, parts: tuple[Self, ...]) -> Self:
         """Consecutive parts, whose warps are known, as one video."""
-        warps = np.concatenate([part.warps for part in parts])
+        warps, cuts = np.concatenate([part.warps for part in parts]), np.concatenate([part.cuts for part in parts])
         features = tuple(each for part in parts for each in part.image_features or ())
-        return parts[0]._replace(length=len(warps), warps=warps, image_features=features or None)
+        return parts[0]._replace(length=len(warps), warps=warps, cuts=cuts, image_features=features or None)
 
     def reversed(self) -> Self:
-        """With time running backwards."""
-        video = self._replace(image_features=self.image_features and self.image_features[::-1])
+        """One shot, with time running backwards."""
+        video = self._replace(image_features=self.image_features and self.image_features[::-1], cuts=None)
         if self.warps is None:
             return video
         a, b = np.roll(self.warps[::-1], 1, axis=0).T
@@ -95,12 +103,13 @@ class BoxTable:
     # Rating adds:
     causal_ratings: np.ndarray  # (N, R) by the point process, from the past alone
     ratings: np.ndarray  # (N, R) offline, from both sides
+    log_intensities: np.ndarray  # (N, 5) of the events in `features.outcomes.TRUTHS`, at the box; NaN where unknown
     confusion: np.ndarray  # (N,) the chance that a box swaps an identity
     # Association adds:
     serials: np.ndarray  # (N,) int: the track that took the box, or -1
     margins: np.ndarray  # (N,) by how much that match beat its best rival, in log odds
     # Linking adds:
-    whitened: np.ndarray  # (N, D) the embeddings, in the metric that this video's own tracks give
+    whitened: np.ndarray  # (N, D) the trained head's embeddings, in the metric that this video's own tracks give
     link_chances: np.ndarray  # (N,) of the link that leads to the box, or 1
     # Polish adds:
     bridging: np.ndarray  # (N,) bool: the box fills a short gap between sure ones
@@ -108,6 +117,7 @@ class BoxTable:
     true_classes: np.ndarray  # (N,) int: as the file has them, while `classes` says whether a box counts
     # Training adds:
     confusing: np.ndarray  # (N,) bool: a tracker without the filter swaps an identity at this box
+    true_events: np.ndarray  # (N, 5) bool: which of the events in `log_intensities` happen at this box
     true_ids: np.ndarray  # (N,) int: who it is, or -1
 
     def __init__(self, columns: dict[str, np.ndarray]) -> None:

@@ -36,17 +36,20 @@ class Window(NamedTuple):
         return table[table.between(self.start, self.stop)]
 
 
-def windows_of(detections: BoxTable, video: Video, longest: float | None = None) -> list[Window]:
-    """Most videos are one window, unless those are to last about `longest` seconds at most.
+def windows_of(
+    detections: BoxTable, video: Video, longest: float | None = None, boxes: int | None = None
+) -> list[Window]:
+    """Most videos are one window, unless those are to have about `longest` seconds, or so many `boxes`, at most.
 
     A long stretch without any detection belongs to none.
     """
     margin, frames, windows = int(np.ceil(MARGIN_SECONDS * video.fps)), detections.frames, []
+    boxes = boxes or WINDOW_BOXES
     for busy in np.split(frames, np.flatnonzero(np.diff(frames) > 2 * margin) + 1) if len(frames) else ():
         first, last = max(busy[0] - margin, 0), min(busy[-1] + margin, video.length)
         seams = [first]
         timed = range(first, last, int(np.ceil(longest * video.fps))) if longest else ()
-        for seam in sorted([*busy[WINDOW_BOXES::WINDOW_BOXES], *timed]):
+        for seam in sorted([*busy[boxes::boxes], *timed]):
             if seam - seams[-1] >= MARGINS_PER_WINDOW * margin and last - seam > margin:
                 seams.append(seam)
         for start, stop in itertools.pairwise([*seams, last]):
@@ -60,6 +63,15 @@ def frames_in(windows: list[Window]) -> Iterator[int]:
     for window in windows:
         yield from range(max(window.first, done), window.last)
         done = window.last
+
+
+def apart(results: list[BoxTable]) -> BoxTable:
+    """Tables of tracks as one, in which they share no identity."""
+    offsets = np.cumsum([0, *(tracks.ids.max(initial=-1) + 1 for tracks in results[:-1])])
+    return BoxTable.concatenate(
+        tracks.replace(ids=np.where(tracks.ids >= 0, tracks.ids + offset, -1))
+        for tracks, offset in zip(results, offsets, strict=True)
+    )
 
 
 def stitch(results: dict[Window, BoxTable]) -> BoxTable:

@@ -59,9 +59,30 @@ class Model:
 
     @property
     def sees(self) -> bool:
-        """Whether it has any use for pictures. Any weights can follow the camera."""
+        """Whether it has any use for pictures. Any weights can follow the camera, and compare looks."""
         follows = self.settings.vision.camera and bool(self.weights)
-        return follows or "look" in self.weights or self.settings.process.image_stream
+        return follows or self.embeds or self.looks_again or self.settings.process.image_stream
+
+    @property
+    def looks_again(self) -> bool:
+        """Whether the trained head reads the crops. The embeddings are then its own."""
+        vision = self.settings.vision
+        return "look" in self.weights and (vision.second_look or vision.sightings or self.learned_appearance)
+
+    @property
+    def embeds(self) -> bool:
+        """Whether the crops are wanted for the video's own metric."""
+        return self.calibrates_appearance and not self.external_embeddings and bool(self.weights)
+
+    @property
+    def learned_appearance(self) -> bool:
+        """Whether trained networks compare the embeddings. They know the trained head's only."""
+        return "look" in self.weights and "appearance" in self.settings.cues.names and not self.external_embeddings
+
+    @property
+    def calibrates_appearance(self) -> bool:
+        """Whether the video itself is to say what embeddings are worth."""
+        return self.settings.vision.appearance and not self.learned_appearance
 
     @property
     def redetects(self) -> bool:
@@ -70,12 +91,12 @@ class Model:
 
     @property
     def links_by_appearance(self) -> bool:
-        return self.external_embeddings or "appearance" in self.settings.cues.names
+        return self.external_embeddings or self.learned_appearance
 
     def cue_names(self, seeing: bool) -> tuple[str, ...]:
         """The learned cues that are at work. That of appearance knows our own embeddings only."""
         cues = self.settings.cues
-        names = cues.names if seeing and not self.external_embeddings else cues.blind_names
+        names = cues.names if seeing and self.learned_appearance else cues.blind_names
         return names if "integrator" in self.weights else ()
 
     def features(self, part: str) -> tuple[str, ...]:

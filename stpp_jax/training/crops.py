@@ -7,7 +7,7 @@ import numpy as np
 from stpp_jax.checkpoints.model import Array
 from stpp_jax.point_process.ratings import OFFSET_UNIT
 from stpp_jax.training.examples import Example, people_in_view
-from stpp_jax.vision.crops import crops
+from stpp_jax.vision.crops import upright_crops
 from tracking.geometry.boxes import apply_offsets, offsets_between, to_points
 from tracking.io.opencv import cv2
 from tracking.io.rules import DISTRACTORS
@@ -39,7 +39,7 @@ def labelled_crops(
     table = _boxes(example, people, frames, count, rng)
     treatments = [_Treatment.drawn(rng) for _ in range(TREATMENTS)]
     pixels = [
-        treatments[k % TREATMENTS].of(crops(picture, table.boxes[table.between(frame, frame + 1)], height))
+        treatments[k % TREATMENTS].of(upright_crops(picture, table.boxes[table.between(frame, frame + 1)], height))
         for k, (frame, picture) in enumerate(zip(frames, example.frames.read(frames), strict=True))
     ]
     rows, overlap = nearest(table, people)

@@ -6,8 +6,9 @@ from tracking.geometry.surroundings import surroundings
 from tracking.io.opencv import cv2
 from tracking.table import BoxTable, State
 
-SURROUND = np.array([1.6, 1.25])  # a crop's width and height, as multiples of its box's
+UPRIGHT_SURROUND = (1.6, 1.25)
 MOST_SAMPLES = 3  # a side, for each pixel of a crop
+BATCH_CROPS = 4  # on a CPU a larger batch is hardly quicker, and its padding costs as much as a crop
 GREY = (114, 114, 114)
 SAME_OBJECT_IOU = 0.5
 LONGEST_WAIT = 1.0  # seconds, which a box that is new counts as having waited
@@ -15,7 +16,14 @@ LEAST_URGENCY = 0.1  # of a box whose level is 0
 
 
 def take_turns(state: State, detections: BoxTable, looks_per_second: float, dt: float) -> np.ndarray:
-    """(N,) bool for one frame's calibrated detections. New and strong ones come first. `state` starts empty."""
+    """(N,) bool for one frame's calibrated detections. New and strong ones come first. `state` starts empty.
+
+    The looks that empty frames do not need are saved up, for a detector that skips frames.
+    """
+    dt += state.pop("idle", 0.0)
+    if not len(detections):
+        state["idle"] = dt
+        return np.zeros(0, bool)
     boxes, earlier = detections.boxes, state.get("boxes", ())
     now = np.zeros(len(boxes), np.int64)
     around = surroundings(now, boxes, now, BoxTable.of(np.zeros(len(earlier)), earlier))
@@ -27,21 +35,24 @@ def take_turns(state: State, detections: BoxTable, looks_per_second: float, dt: 
     return chosen
 
 
-def crops(picture: np.ndarray, boxes: np.ndarray, height: int) -> np.ndarray:
-    """(N, height, height / 2, 3): the (N, 4) boxes with their surroundings. Beyond the picture it is grey."""
-    size = np.array([height // 2, height])
-    out = np.empty((len(boxes), height, height // 2, 3), np.uint8)
-    for box, crop in zip(boxes, out, strict=True):
-        extent = (box[2:] - box[:2]) * SURROUND
-        samples = int(np.clip(round(extent[1] / height), 1, MOST_SAMPLES))
-        step = extent / (samples * size)
-        origin = (box[:2] + box[2:] - extent + step - 1) / 2  # OpenCV puts a pixel's centre on its number
-        fine = cv2.warpAffine(
-            picture,
-            np.column_stack([np.diag(step), origin]),
-            (samples * size).tolist(),
-            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-            borderValue=GREY,
-        )
-        crop[:] = cv2.resize(fine, size.tolist(), interpolation=cv2.INTER_AREA)
+def crops(
+    picture: np.ndarray, boxes: np.ndarray, size: tuple[int, int], surround: tuple[float, float] = (1, 1)
+) -> np.ndarray:
+    """(N, height, width, 3): the (N, 4) boxes, stretched to a (width, height). Beyond the picture it is grey.
+
+    `surround` is a crop's width and height as multiples of its box's.
+    """
+    extents = (boxes[:, 2:] - boxes[:, :2]) * surround
+    grids = (extents / size).round().clip(1, MOST_SAMPLES).astype(int) * size
+    steps = extents / grids
+    origins = (boxes[:, :2] + boxes[:, 2:] - extents + steps - 1) / 2  # OpenCV puts a pixel's centre on its number
+    out, flags = np.empty((len(boxes), *size[::-1], 3), np.uint8), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    for crop, grid, (across, down), (x, y) in zip(out, grids.tolist(), steps, origins, strict=True):
+        fine = cv2.warpAffine(picture, np.array([[across, 0, x], [0, down, y]]), grid, flags=flags, borderValue=GREY)
+        crop[:] = cv2.resize(fine, size, interpolation=cv2.INTER_AREA)
     return out
+
+
+def upright_crops(picture: np.ndarray, boxes: np.ndarray, height: int) -> np.ndarray:
+    """(N, height, height / 2, 3): people with their surroundings, as the second look reads them."""
+    return crops(picture, boxes, (height // 2, height), UPRIGHT_SURROUND)

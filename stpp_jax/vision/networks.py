@@ -21,7 +21,7 @@ VERDICT_SIZE = len(VERDICT_NAMES)
 COLOUR_CELL = 4  # pixels a side
 COLOUR_FEATURES = 64
 COLOUR_WEIGHT = 0.2  # gives the colours about the variance of the backbone's features
-# Bands of the crop, as their centres from its top (0) to its bottom (1), and the weight of each.
+Bands = dict[float, float]  # of a crop: their centres from its top (0) to its bottom (1), and the weight of each
 FEATURE_BANDS = {0.33: 1.0, 0.65: 1.0}
 COLOUR_BANDS = {0.18: 0.5, 0.33: 1.0, 0.48: 0.8, 0.68: 0.8}
 FEATURE_SPREAD, COLOUR_SPREAD = (0.1, 0.17), (0.07, 0.11)  # of a band's bell, down and across
@@ -51,18 +51,28 @@ def describe(features: jax.Array, colours: jax.Array) -> jax.Array:
 
     A few hundred people are too few to learn where to look: a network that tried learned those people by heart.
     """
+    shapes = banded_shapes(features, FEATURE_BANDS, FEATURE_SPREAD)
+    return jnp.hstack([shapes, COLOUR_WEIGHT * banded_colours(colours, COLOUR_FEATURES, COLOUR_BANDS, COLOUR_SPREAD)])
+
+
+def banded_shapes(features: jax.Array, bands: Bands, spread: tuple[float, float]) -> jax.Array:
+    """(B, bands × C) from (B, h, w, C) features. Each cell has the same say, and the root lifts rare channels."""
     features = features * jax.lax.rsqrt(jnp.square(features).sum(axis=-1, keepdims=True) + 1e-6)
+    return jnp.sqrt(_banded(features, bands, spread) + 1e-6)
+
+
+def banded_colours(colours: jax.Array, count: int, bands: Bands, spread: tuple[float, float]) -> jax.Array:
+    """(B, bands × count): smooth histograms of (B, h, w, 3) colours."""
     light = jnp.log(colours + DARK_LEVEL)
     grey = light.mean(axis=-1)
     opponents = OPPONENT_GAINS * jnp.stack([grey, light[..., 0] - light[..., 2], light[..., 1] - grey], axis=-1)
     # Random Fourier features. The legacy generator is the one whose numbers NumPy promises never to change.
     rng = np.random.RandomState(0)
-    waves = jnp.cos(opponents @ rng.normal(size=(3, COLOUR_FEATURES)) + rng.uniform(0, 2 * np.pi, COLOUR_FEATURES))
-    shapes = jnp.sqrt(_banded(features, FEATURE_BANDS, FEATURE_SPREAD) + 1e-6)
-    return jnp.hstack([shapes, COLOUR_WEIGHT * _banded(waves, COLOUR_BANDS, COLOUR_SPREAD)])
+    waves = jnp.cos(opponents @ rng.normal(size=(3, count)) + rng.uniform(0, 2 * np.pi, count))
+    return _banded(waves, bands, spread)
 
 
-def _banded(maps: jax.Array, bands: dict[float, float], spread: tuple[float, float]) -> jax.Array:
+def _banded(maps: jax.Array, bands: Bands, spread: tuple[float, float]) -> jax.Array:
     """(B, bands × C): the means of (B, h, w, C) maps under bells on the crop's middle line."""
     y, x = ((np.arange(side) + 0.5) / side for side in maps.shape[1:3])
     distances = np.square(np.subtract.outer(list(bands), y) / spread[0])[..., None] + np.square((x - 0.5) / spread[1])

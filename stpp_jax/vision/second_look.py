@@ -1,16 +1,23 @@
-"""Acting on the second look: it amends the ratings of detections, and verifies where lost objects should be."""
+"""The second look, a head that has learned what people look like.
+
+It amends the ratings of detections, and verifies where lost objects should be.
+"""
 
 import functools
 from collections.abc import Callable
 
+import jax
 import numpy as np
 
-from stpp_jax.checkpoints.model import Model
-from stpp_jax.networks.batching import BLOCK_ROWS
+from stpp_jax.checkpoints.model import Model, Params
+from stpp_jax.layers import forward
+from stpp_jax.networks.batching import map_rows
 from stpp_jax.networks.scorer import score
 from stpp_jax.point_process.ratings import NOISY, OFFSET_UNIT
-from stpp_jax.vision.encoder import encode_boxes
-from stpp_jax.vision.networks import CORRECTION, PERSON
+from stpp_jax.settings.vision import VisionSettings
+from stpp_jax.vision.crops import BATCH_CROPS, upright_crops
+from stpp_jax.vision.imagenet import backbone_params
+from stpp_jax.vision.networks import CORRECTION, PERSON, VERDICT_SIZE, SecondLook, describe, perceive, project
 from stpp_jax.vision.verdicts import inputs_of, learn, standardised
 from tracking.association.redetection import Verifier
 from tracking.geometry.boxes import apply_offsets
@@ -19,9 +26,23 @@ from tracking.polish.sweeps import Verifiers
 from tracking.scores import chance
 from tracking.table import BoxTable, State, Video
 
-SMALL_BLOCK = 64
 # The log odds of a sighting whose verdict is that of a usual trusted box, and what each deviation from that adds.
 USUAL_MERIT, MERIT_WEIGHT = 1.5, 1.5
+
+
+def encode_boxes(model: Model, picture: np.ndarray, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(N, VERDICT_SIZE) verdicts and (N, look_size) embeddings. The backbone is ImageNet's, unless it was tuned."""
+    settings, params = model.settings.vision, model.params("look")
+    if not len(boxes):
+        return np.empty((0, VERDICT_SIZE), np.float32), np.empty((0, settings.look_size), np.float32)
+    program = functools.partial(_encode, settings, params.get("backbone") or backbone_params(model), params)
+    return map_rows(program, upright_crops(picture, boxes, settings.crop_height), BATCH_CROPS)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _encode(settings: VisionSettings, backbone: Params, params: Params, pixels: jax.Array) -> tuple:
+    features, colours = perceive(settings, backbone, pixels)
+    return forward(SecondLook(), params["head"], features), project(params["siamese"], describe(features, colours))
 
 
 def amend(model: Model, moments: State, detections: BoxTable) -> BoxTable:
@@ -31,8 +52,7 @@ def amend(model: Model, moments: State, detections: BoxTable) -> BoxTable:
     wanted = model.settings.vision.second_look and model.settings.process.rating == "marked"
     if not (rated and wanted and "second_rating" in model.weights):
         return detections
-    block = SMALL_BLOCK if len(detections) < BLOCK_ROWS else BLOCK_ROWS
-    amended = score(model, "second_rating", inputs_of(moments, detections), block=block)
+    amended = score(model, "second_rating", inputs_of(moments, detections))
     looked = detections.verdicts.any(axis=1, keepdims=True)
     return detections.replace(ratings=np.where(looked, amended, detections.ratings))
 

@@ -3,7 +3,7 @@ import cv2
 import numpy as np
 import pytest
 
-from stpp_jax.vision.crops import crops, take_turns
+from stpp_jax.vision.crops import take_turns, upright_crops
 from tracking.association.redetection import redetect
 from tracking.association.sequence import Cues, associate
 from tracking.association.state import new_state, tracks_of
@@ -87,7 +87,7 @@ def test_a_video_is_read_as_opencv_shows_it(tmp_path, angle, skipped):
 def test_a_crop_has_its_box_in_the_middle(scale):
     picture, box = np.zeros((600, 300, 3), np.uint8), (scale * np.array([20, 20, 40, 84])).astype(int)
     picture[box[1] : box[3], box[0] : box[2]] = 255
-    share = crops(picture, 1.0 * box[None], 80)[0, ..., 0] / 255
+    share = upright_crops(picture, 1.0 * box[None], 80)[0, ..., 0] / 255
     assert share.mean() == pytest.approx(1 / (1.6 * 1.25), abs=0.01)
     np.testing.assert_allclose(share, share[::-1, ::-1], atol=0.05)
 
@@ -99,7 +99,8 @@ def test_the_cameras_move_is_found_behind_a_large_object(move):
     later = cv2.warpAffine(scene, np.array([[a.real, -a.imag, b.real], [a.imag, a.real, b.imag]]), (960, 540))
     later[:, 220:820] = scene[:, 200:800]
     find_warp(state, scene, np.array([[180.0, 0, 840, 540]]))
-    found = find_warp(state, later, np.empty((0, 4)))
+    found, cut = find_warp(state, later, np.empty((0, 4)))
+    assert not cut
     assert found @ [480 + 270j, 1] == pytest.approx(a * (480 + 270j) + b, abs=0.5)
     assert found[0] == pytest.approx(a, abs=0.002)
 

@@ -16,7 +16,7 @@ ALLOWANCE = 8.0  # cues are asked about the pairs that the core would refuse by 
 class Cues(NamedTuple):
     """What adds costs to the matches."""
 
-    cosine: bool = False  # the embeddings do, by their cosine
+    cosine: bool = False  # the embeddings do, by their cosine in the metric that the video gives
     learned: Callable[[Meeting, np.ndarray, np.ndarray, np.ndarray], np.ndarray] | None = None  # see `_step`
     embedding_size: int = 0  # that the learned cues take. With `cosine` they get zeros
 
@@ -58,9 +58,9 @@ def _step(
         asked = gains > -ALLOWANCE
         gains[asked] -= cues.learned(meeting, tracks, pairs[asked], gains[asked])
     if cues.cosine and frame.embeddings.size:
-        gains -= gallery.costs(state, tracks, frame.embeddings, pairs)
+        gains += gallery.evidence(state, tracks, frame.embeddings, pairs)
     core.resolve(state["pool"], state["scene"], columns, dt, proposal)
     if cues.learned:
         meeting.record(tracks_of(state))
     if frame.embeddings.size:
-        gallery.record(state, tracks_of(state), frame.embeddings)
+        gallery.record(state, tracks_of(state), frame, learning=cues.cosine)

@@ -5,14 +5,20 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from tracking.association.gallery import unit
+from tracking.association import metric
+from tracking.association.metric import unit
+from tracking.geometry.surroundings import surroundings
 from tracking.linking.tracklets import Tracklets
 from tracking.table import BoxTable
 
 LEAST_FADING = 1e-3
 BOXES_PER_TRACK = 2  # fewer say nothing of how one object varies
-LEAST_VARIATION = 0.05  # of the variance among all boxes, which the boxes of one object are taken to have at least
-LEAST_DOUBT = 0.18  # of a mean cosine, as a share of the contrast between one object and two
+LONGEST_GAP = 0.15  # seconds, within what is taken for one object
+SIZE = 64  # directions that are kept of an embedding
+PIECE_SECONDS = 0.5
+PIECE_STEPS = np.array([1, 2, 3, 5, 9])  # from a piece to those that it is compared with: about the metric's lags
+MEMORY_SECONDS = 2.0  # from a tracklet's end, over which its looks are taken
+TRUST = 0.7  # the share of a log likelihood ratio that counts
 
 
 class Appearance(NamedTuple):
@@ -33,12 +39,10 @@ def _sums(groups: np.ndarray, weights: np.ndarray, count: int = 0) -> sparse.csr
 
 
 def whitening(vectors: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(D, D): takes (N, D) vectors to where those of one group differ by about 1/2 in any direction, or by less."""
+    """(D, D): `metric.whitening_of`, for (N, D) vectors whose (N,) groups each show one object."""
     sums, total = _sums(groups, weights), weights.sum() + 1e-9
     errors = vectors - (sums @ vectors / (sums.sum(axis=1)[:, None] + 1e-9))[groups]
-    variances, directions = np.linalg.eigh(errors.T * weights @ errors / total)
-    floor = max(variances.mean(), LEAST_VARIATION * vectors.var(axis=0).mean())
-    return directions / np.sqrt(variances + floor + 1e-9)
+    return metric.whitening_of(errors.T * weights @ errors / total, vectors.var(axis=0).mean())
 
 
 def whiten(detections: BoxTable) -> BoxTable:
@@ -63,27 +67,74 @@ def appearance_at(tracklets: Tracklets, ends: np.ndarray, weights: np.ndarray, m
     return Appearance(mean, weight, mean_square - np.square(mean).mean(axis=1))
 
 
+class Looks(NamedTuple):
+    """What the looks of a whole video say about links. Only the M tracked boxes that have an embedding have a row."""
+
+    sources: np.ndarray  # (M,) rising
+    vectors: np.ndarray  # (M, SIZE at most) unit vectors in the video's metric
+    weights: np.ndarray  # (M,), which add up to 1 in a usual piece of a tracklet
+    tally: np.ndarray
+    fps: float
+
+    @classmethod
+    def of(cls, detections: BoxTable, fps: float) -> Self | None:
+        """From associated detections, if any that is on a track has an embedding."""
+        if not detections.embeddings.size:
+            return None
+        tracks = Tracklets.of(detections.bare().replace(ids=detections.serials, sources=np.arange(len(detections))))
+        table = tracks.cut(tracks.gaps > max(LONGEST_GAP * fps, 1)).table
+        hidden = surroundings(table.frames, table.boxes, table.ids, table.by_frame()).hidden
+        known = np.any(detections.embeddings, axis=1).take(table.sources)
+        if not known.any():
+            return None
+        table, weights = table[known], (table.scores * (1.05 - hidden))[known] + 1e-3
+        vectors = _in_own_metric(unit(detections.embeddings[table.sources]), table.ids, weights)
+        tally, usual_weight = _tally_of_pieces(table, vectors, weights, fps)
+        sources = detections.sources[table.sources]
+        order = np.argsort(sources)
+        return cls(sources[order], vectors[order], weights[order] / usual_weight, tally, fps)
+
+    def log_odds(self, tracklets: Tracklets, pairs: np.ndarray) -> np.ndarray:
+        """(P,): how far the looks at the end of one tracklet, and at the start of another, speak for one object."""
+        table, count = tracklets.table, len(tracklets.first)
+        rows = np.searchsorted(self.sources, table.sources).clip(max=len(self.sources) - 1)
+        weights = self.weights[rows] * (self.sources[rows] == table.sources)
+        means, clarity = [], np.ones(len(pairs))
+        for ends, side in zip((tracklets.ends, tracklets.starts), pairs.T, strict=True):
+            faded = weights * np.exp(-abs(table.frames - ends[table.ids]) / (MEMORY_SECONDS * self.fps))
+            sums = sparse.csr_array((faded.astype(np.float32), (table.ids, rows)), (count, len(self.sources)))
+            means.append(unit(sums @ self.vectors)[side])
+            clarity *= metric.clarity_of(sums.sum(axis=1))[side]
+        seconds = (tracklets.starts[pairs[:, 1]] - tracklets.ends[pairs[:, 0]]) / self.fps
+        return TRUST * metric.log_ratios(self.tally, np.vecdot(*means), seconds, clarity)
+
+
+def _in_own_metric(vectors: np.ndarray, tracklets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(M, SIZE at most): centred, whitened on the (M,) tracklets, and cut to the directions that then vary most."""
+    weights = weights.astype(np.float32)
+    vectors = (vectors - weights @ vectors / weights.sum()) @ metric.basis_for(vectors.shape[1])
+    vectors = vectors @ whitening(vectors, tracklets, weights)
+    return unit(vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, -SIZE:])
+
+
+def _tally_of_pieces(table: BoxTable, vectors: np.ndarray, weights: np.ndarray, fps: float) -> tuple[np.ndarray, float]:
+    """Compares short pieces of one tracklet, and those of one time. Also gives a piece's usual weight."""
+    frames = max(round(PIECE_SECONDS * fps), 1)
+    span = table.frames.max() // frames + PIECE_STEPS[-1] + 1
+    keys, pieces = np.unique(table.ids * span + table.frames // frames, return_inverse=True)
+    sums = _sums(pieces, weights)
+    usual_weight = np.median(sums.sum(axis=1)[pieces])
+    whole = sums.sum(axis=1) >= usual_weight / 2
+    keys, means = keys[whole], unit(sums @ vectors)[whole]
+
+    earlier, steps = np.nonzero(np.isin(keys[:, None] + PIECE_STEPS, keys))
+    later = np.searchsorted(keys, keys[earlier] + PIECE_STEPS[steps])
+    order = np.argsort(keys % span, kind="stable")
+    different = np.vecdot(means[order[:-1]], means[order[1:]])[np.diff(keys[order] % span) == 0]
+    seconds = (PIECE_STEPS[steps] - 1) * frames / fps
+    return metric.tally(np.vecdot(means[earlier], means[later]), seconds, different), float(usual_weight)
+
+
 def log_likelihood_ratios(tracklets: Tracklets, pairs: np.ndarray) -> np.ndarray:
-    """(P,): how far the mean cosine between two tracklets' embeddings speaks for one object, and not for two.
-
-    The video says what to expect of either: the halves of a tracklet are one object, and the boxes of a frame are not.
-    """
-    table = tracklets.table
-    vectors = unit(table.embeddings)
-    later = np.arange(len(table)) > (tracklets.first + tracklets.last)[table.ids] / 2
-    sums = _sums(2 * table.ids + later, np.ones(len(table)), 2 * len(tracklets.first))
-    halves, counts = (sums @ vectors).reshape(-1, 2, vectors.shape[1]), (sums @ vectors.any(axis=1)).reshape(-1, 2)
-    whole, seen = halves.sum(axis=1) / np.maximum(counts.sum(axis=1, keepdims=True), 1), counts.any(axis=1)
-    split = counts.all(axis=1)
-    if not split.any():
-        return np.zeros(len(pairs))
-    same = np.vecdot(halves[split, 0], halves[split, 1]) / counts[split].prod(axis=1)
-
-    order = np.argsort(table.frames, kind="stable")
-    neighbours = np.column_stack([table.ids[order[:-1]], table.ids[order[1:]]])[np.diff(table.frames[order]) == 0]
-    neighbours = np.unique(neighbours[seen[neighbours].all(axis=1)], axis=0)
-    different = np.vecdot(*whole[neighbours.T]) if len(neighbours) else same / 2
-    contrast = max(same.mean() - different.mean(), 0)
-    variance = (same.var() + different.var()) / 2 + (LEAST_DOUBT * contrast) ** 2 + 1e-6
-    above_halfway = (np.vecdot(*whole[pairs.T]) - different.mean()).clip(0, contrast) - contrast / 2
-    return above_halfway * contrast / variance * seen[pairs].all(axis=1)
+    looks = Looks.of(tracklets.table.replace(serials=tracklets.table.ids), 30)
+    return looks.log_odds(tracklets, pairs) if looks else np.zeros(len(pairs))
