@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from stpp_jax.checkpoints.model import Model
-from stpp_jax.offline import track_table
+from stpp_jax.commands.noise import noise_map, track_and_rate
+from stpp_jax.offline import EVEN_CHANCE, track_table
 from tracking.io.results import write_boxes
 from tracking.io.sequences import GROUND_TRUTH, Sequence, write_sequence
 from tracking.io.videos import write_video
@@ -23,33 +24,31 @@ def run_demo(model: Model, output_dir: Path, seed: int, length: int) -> None:
     print("Its scores show that the pipeline runs, and say nothing about real video.\n")
     write_sequence(output_dir / sequence.name, sequence)
     write_boxes(output_dir / sequence.name / GROUND_TRUTH, truth)
-    models = {"without the filter": model.using(filter=False), "with the filter": model}
-    results = {label: track_table(each, sequence.detections, sequence.video) for label, each in models.items()}
-    print(format_table({label: figures([tally(tracks, truth)]) for label, tracks in results.items()}, decimals=1))
-    tracks = results["with the filter"]
+    unfiltered = track_table(model.using(filter=False), sequence.detections, sequence.video)
+    tracks, noise = track_and_rate(model, sequence.detections, sequence.video)
+    results = {"without the filter": unfiltered, "with the filter": tracks}
+    print(format_table({label: figures([tally(each, truth)]) for label, each in results.items()}, decimals=1))
     write_boxes(output_dir / f"{sequence.name}.txt", tracks)
 
     video, path = sequence.video, output_dir / "demo.mp4"
-    write_video(path, _pictures(model, sequence, truth, tracks), (2 * video.width, video.height), video.fps)
-    print(f"\nThe boxes, the intensity and the tracks are in {path}")
+    write_video(path, _pictures(sequence, noise.chances, truth, tracks), (2 * video.width, video.height), video.fps)
+    print(f"\nThe detections, their ratings and the tracks are in {path}")
 
 
-def _pictures(model: Model, sequence: Sequence, truth: BoxTable, tracks: BoxTable) -> Iterator[np.ndarray]:
-    # Late, so that the scores come out even where OpenCV cannot load.
-    from stpp_jax.commands.films import noise_chances, noise_maps
-    from tracking.io import drawing
+def _pictures(sequence: Sequence, chances: np.ndarray, truth: BoxTable, tracks: BoxTable) -> Iterator[np.ndarray]:
+    """`chances` says for each detection how likely it is to be noisy."""
+    from tracking.io import drawing  # late, so that the scores come out even where OpenCV cannot load
 
     detections, video = sequence.detections, sequence.video
-    noisy = noise_chances(model, sequence) > 0.5 if model.rates else np.zeros(len(detections), bool)
-    caption = 12, video.height - 14
+    heat, noisy, foot = noise_map(detections.boxes, chances, video), chances > EVEN_CHANCE, (0, video.height)
     slices = (table.frame_slices(video.length) for table in (truth, detections, tracks))
-    for intensity, people, boxes, tracked in zip(noise_maps(model, sequence), *slices, strict=False):
+    for people, boxes, tracked in zip(*slices, strict=True):
         left = drawing.street(video, truth[people])
         right = left.copy()
-        drawing.draw_intensity(left, intensity)
-        drawing.draw_boxes(left, detections.boxes[boxes][~noisy[boxes]], drawing.GREEN)
-        drawing.draw_boxes(left, detections.boxes[boxes][noisy[boxes]], drawing.RED)
-        drawing.draw_text(left, "Synthetic scene. Red: rated noisy. Orange: intensity of noise", caption)
+        drawing.draw_heat(left, heat)
+        drawing.draw_boxes(left, detections.boxes[boxes][~noisy[boxes]], drawing.WHITE)
+        drawing.draw_boxes(left, detections.boxes[boxes][noisy[boxes]], drawing.ORANGE)
+        drawing.draw_label(left, "Synthetic detections. Orange: rated noisy, and where those gather", foot)
         drawing.draw_tracks(right, tracks[tracked])
-        drawing.draw_text(right, "Tracks", caption)
+        drawing.draw_label(right, "Tracks", foot)
         yield np.hstack([left, right])

@@ -1,4 +1,4 @@
-"""Pictures of boxes, intensity and tracks."""
+"""Pictures of boxes, tracks and heat maps."""
 
 import colorsys
 
@@ -9,7 +9,9 @@ from tracking.simulation.street import HORIZON
 from tracking.table import BoxTable, Video
 
 Colour = tuple[int, ...]
-WHITE, GREEN, RED, ORANGE = (255, 255, 255), (120, 210, 110), (70, 70, 240), (0, 150, 255)
+BLACK, WHITE, ORANGE = (0, 0, 0), (255, 255, 255), (0, 150, 255)
+FONT, PIXELS_PER_FONT_SCALE, LEAST_FONT_SCALE = cv2.FONT_HERSHEY_DUPLEX, 2400, 0.5
+MOST_TINT = 0.5
 GOLDEN_RATIO = 0.618034  # steps round the hues so that neighbouring identities differ most
 
 
@@ -50,19 +52,29 @@ def draw_boxes(image: np.ndarray, boxes: np.ndarray, colour: Colour, thickness: 
 
 def draw_tracks(image: np.ndarray, tracks: BoxTable, names: dict[int, str] | None = None) -> None:
     """Each has its identity, after its class's name if that is known. A box that was filled in is thinner."""
-    columns = tracks.boxes, tracks.ids.tolist(), tracks.classes.tolist(), tracks.sources
-    for box, identity, kind, source in zip(*columns, strict=True):
-        label = f"{names[kind]} {identity}" if names and kind in names else str(identity)
+    in_view = (tracks.boxes[:, 2:] > 0) & (tracks.boxes[:, :2] < image.shape[1::-1])
+    tracks = tracks[in_view[:, 0] & in_view[:, 1]]
+    for box, identity, source in zip(tracks.boxes, tracks.ids.tolist(), tracks.sources, strict=True):
         draw_boxes(image, box[None], colour_of(identity), 1 if source < 0 else 2)
-        draw_text(image, label, (round(box[0]), round(box[1]) - 6), colour_of(identity))
+    for box, identity, kind in zip(tracks.boxes, tracks.ids.tolist(), tracks.classes.tolist(), strict=True):
+        label = f"{names[kind]} {identity}" if names and kind in names else str(identity)
+        draw_label(image, label, (round(box[0]), round(box[1])), colour_of(identity))
 
 
-def draw_intensity(image: np.ndarray, chance: np.ndarray) -> None:
-    """Tints the image by an (H, W) map from 0 to 1, of any resolution."""
-    alpha = cv2.resize(0.6 * np.sqrt(chance.clip(0, 1), dtype=np.float32), image.shape[1::-1])
+def draw_label(image: np.ndarray, text: str, corner: tuple[int, int], colour: Colour = WHITE) -> None:
+    """Black on a patch of `colour`. That has its lower left at `corner`, or as near as keeps it in the picture."""
+    scale = max(max(image.shape[:2]) / PIXELS_PER_FONT_SCALE, LEAST_FONT_SCALE)
+    (width, height), _ = cv2.getTextSize(text, FONT, scale, 1)
+    margin = height // 4
+    width, height = width + 2 * margin, height + 2 * margin
+    left = max(min(corner[0], image.shape[1] - width), 0)
+    bottom = max(min(corner[1], image.shape[0]), height)
+    image[bottom - height : bottom, left : left + width] = colour
+    cv2.putText(image, text, (left + margin, bottom - margin), FONT, scale, BLACK, 1, cv2.LINE_AA)
+
+
+def draw_heat(image: np.ndarray, heat: np.ndarray) -> None:
+    """Tints the image by an (H, W) map of any resolution, most where that is highest."""
+    alpha = cv2.resize((MOST_TINT * heat / (heat.max() or 1)).astype(np.float32), image.shape[1::-1])
     tint = cv2.rectangle(np.empty_like(image), (0, 0), image.shape[1::-1], ORANGE, cv2.FILLED)
     cv2.blendLinear(image, tint, 1 - alpha, alpha, image)
-
-
-def draw_text(image: np.ndarray, text: str, corner: tuple[int, int], colour: Colour = WHITE) -> None:
-    cv2.putText(image, text, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.7, colour, 2, cv2.LINE_AA)

@@ -1,57 +1,41 @@
-"""A timeline of identities: who was followed by which track, and when."""
+"""A timeline of identities: who was with whom, and when."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from tracking.metrics.mismatches import events_of
 from tracking.table import BoxTable
 
 
-class Span(NamedTuple):
-    """The frames from `start` up to, but without, `stop`."""
+class Runs(NamedTuple):
+    """R stretches of consecutive frames, over each of which one identity has one partner. They go by identity."""
 
-    start: int
-    stop: int
-    identity: int
+    order: np.ndarray  # (N,) the table's rows, run by run
+    first: np.ndarray  # (R,) where each run starts in `order`
+    sizes: np.ndarray  # (R,)
 
+    @classmethod
+    def of(cls, table: BoxTable, partners: np.ndarray) -> Self:
+        order = np.argsort(table.ids, kind="stable")
+        goes_on = (np.diff(table.frames[order]) == 1) & (np.diff(table.ids[order]) == 0)
+        goes_on &= np.diff(partners[order]) == 0
+        first = np.flatnonzero(np.append(len(table) > 0, ~goes_on))
+        return cls(order, first, np.diff(first, append=len(table)))
 
-class Lane(NamedTuple):
-    """One true object or one track."""
+    @property
+    def first_rows(self) -> np.ndarray:
+        return self.order[self.first]
 
-    identity: int
-    present: list[Span]  # where a true object is
-    tracked: list[Span]  # with the identities of tracks
-    switches: list[int]  # frames
-
-
-def track_lanes(tracks: BoxTable) -> list[Lane]:
-    """A lane for each track."""
-    return [Lane(identity, [], spans, []) for identity, spans in _spans(tracks, tracks.ids).items()]
-
-
-def truth_lanes(tracks: BoxTable, truth: BoxTable) -> tuple[list[Lane], list[Lane]]:
-    """A lane for each true object, and one for each false track: one that is on nobody for most of its life."""
-    objects, switches, _ = events_of(tracks, truth)
-    tracked = _spans(tracks[objects >= 0], objects[objects >= 0])
-    lanes = [
-        Lane(person, present, tracked.get(person, []), tracks.frames[switches][objects[switches] == person].tolist())
-        for person, present in _spans(truth, truth.ids).items()
-    ]
-    owners = np.unique(tracks.ids, return_inverse=True)[1]
-    return lanes, track_lanes(tracks[(np.bincount(owners, objects >= 0) < np.bincount(owners) / 2)[owners]])
+    def total(self, values: np.ndarray) -> np.ndarray:
+        """(R, ...) sums of (N, ...) values."""
+        return np.add.reduceat(values[self.order], self.first)
 
 
-def _spans(table: BoxTable, lanes: np.ndarray) -> dict[int, list[Span]]:
-    """The unbroken runs of one identity in each of the (N,) lanes, which come in order of their first frames."""
-    order = np.lexsort((table.frames, lanes))
-    frames, ids, lanes = table.frames[order], table.ids[order], lanes[order]
-    breaks = (np.diff(frames, prepend=-2) != 1) | (np.diff(ids, prepend=-1) != 0) | (np.diff(lanes, prepend=-1) != 0)
-    firsts, found = np.flatnonzero(breaks), dict[int, list[Span]]()
-    for first, size in sorted(
-        zip(firsts, np.diff(firsts, append=len(frames)), strict=True), key=lambda run: frames[run[0]]
-    ):
-        found.setdefault(int(lanes[first]), []).append(
-            Span(int(frames[first]), int(frames[first] + size), int(ids[first]))
-        )
+def lanes(table: BoxTable, partners: np.ndarray) -> dict[int, list[list[int]]]:
+    """For each identity, its runs as the first frame, the frame after the last, and the one of the (N,) `partners`."""
+    runs, found = Runs.of(table, partners), dict[int, list[list[int]]]()
+    rows = runs.first_rows
+    spans = np.column_stack([table.frames[rows], table.frames[rows] + runs.sizes, partners[rows]])
+    for identity, span in zip(table.ids[rows].tolist(), spans.tolist(), strict=True):
+        found.setdefault(identity, []).append(span)
     return found

@@ -1,6 +1,4 @@
-"""Which object each box of a track was on, and where that changed, from motmetrics' per-frame events."""
-
-from typing import NamedTuple
+"""The paper's mismatched detections, from motmetrics' per-frame events."""
 
 import motmetrics
 import numpy as np
@@ -9,15 +7,9 @@ from tracking.metrics.matching import MATCH_IOU, counted, overlaps
 from tracking.table import BoxTable
 
 
-class Events(NamedTuple):
-    """For each of the N rows of the tracks."""
-
-    objects: np.ndarray  # (N,) the true identity that it matched, or -1
-    switches: np.ndarray  # (N,) bool: that object was last on another track
-    transfers: np.ndarray  # (N,) bool: this track was last on another object
-
-
-def events_of(tracks: BoxTable, truth: BoxTable) -> Events:
+def mismatched(tracks: BoxTable, truth: BoxTable) -> np.ndarray:
+    """(N,) bool: the rows of `tracks` where an object changes track, or a track changes object."""
+    truth = truth[counted(truth)]
     pairs, ious = overlaps(truth, tracks)
     pairs, ious = pairs[ious >= MATCH_IOU], ious[ious >= MATCH_IOU]
     frames, starts = np.unique(truth.frames[pairs[:, 0]], return_index=True)
@@ -29,16 +21,5 @@ def events_of(tracks: BoxTable, truth: BoxTable) -> Events:
         distances[rows, columns] = 1 - ious[here]
         accumulator.update(truth.ids[objects], tracks.ids[guesses], distances, frameid=frame)
     log = accumulator.mot_events
-    log = log[log.Type.isin(["MATCH", "SWITCH", "TRANSFER"])]
-    rows_by_key = {key: row for row, key in enumerate(zip(tracks.frames.tolist(), tracks.ids.tolist(), strict=True))}
-    rows = np.array([rows_by_key[frame, identity] for (frame, _), identity in log.HId.items()], int)
-    events = Events(np.full(len(tracks), -1), np.zeros(len(tracks), bool), np.zeros(len(tracks), bool))
-    events.objects[rows] = log.OId
-    events.switches[rows[log.Type == "SWITCH"]] = events.transfers[rows[log.Type == "TRANSFER"]] = True
-    return events
-
-
-def mismatched(tracks: BoxTable, truth: BoxTable) -> np.ndarray:
-    """(N,) bool: the rows of `tracks` where an object changes track, or a track changes object."""
-    events = events_of(tracks, truth[counted(truth)])
-    return events.switches | events.transfers
+    events = {(frame, identity) for (frame, _), identity in log.HId[log.Type.isin(["SWITCH", "TRANSFER"])].items()}
+    return np.array([key in events for key in zip(tracks.frames.tolist(), tracks.ids.tolist(), strict=True)], bool)

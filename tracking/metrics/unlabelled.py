@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from tracking.geometry.neighbours import overlapping_by_frame
 from tracking.io.truth import Truth
-from tracking.metrics.matching import match
+from tracking.metrics.matching import match, overlaps
 from tracking.table import BoxTable
 
 COVERED = 0.5  # of a box, by one region
@@ -16,15 +15,17 @@ def without_ignored(boxes: BoxTable, truth: Truth) -> BoxTable:
     """KITTI's rule: a box that matches no label is set aside if it is mostly in an ignore region, or too small."""
     if not (truth.min_height or len(truth.regions)):
         return boxes
-    sides = boxes.boxes[:, 2:] - boxes.boxes[:, :2]
-    pairs = overlapping_by_frame(boxes.boxes, boxes.frames, truth.regions.boxes, truth.regions.frames)
-    box, region = boxes.boxes[pairs[:, 0]], truth.regions.boxes[pairs[:, 1]]
-    shared = np.minimum(box[:, 2:], region[:, 2:]) - np.maximum(box[:, :2], region[:, :2])
-    covered = shared.clip(0).prod(axis=1) > COVERED * sides[pairs[:, 0]].prod(axis=1)
-
-    ignored = sides[:, 1] <= truth.min_height + ROUNDING
+    pairs = overlaps(boxes, truth.regions)[0]
+    covered = covered_shares(boxes.boxes[pairs[:, 0]], truth.regions.boxes[pairs[:, 1]]) > COVERED
+    ignored = boxes.boxes[:, 3] - boxes.boxes[:, 1] <= truth.min_height + ROUNDING
     ignored[pairs[covered, 0]] = True
     return boxes[~ignored | (match(boxes, truth.boxes) >= 0)]
+
+
+def covered_shares(boxes: np.ndarray, covers: np.ndarray) -> np.ndarray:
+    """(N,): how much of each of (N, 4) boxes lies in the same row of `covers`, which overlaps it."""
+    shared = np.minimum(boxes[:, 2:], covers[:, 2:]) - np.maximum(boxes[:, :2], covers[:, :2])
+    return shared.prod(axis=1) / (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
 
 
 def unlabelled_classes(boxes: BoxTable, truth: BoxTable) -> list[int]:

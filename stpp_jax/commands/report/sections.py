@@ -6,72 +6,64 @@ from typing import NamedTuple
 import numpy as np
 
 from stpp_jax.checkpoints.model import Model
-from stpp_jax.commands.films import Noise, film, noise_chances, noise_maps
+from stpp_jax.commands.noise import Noise, noise_map, track_and_rate
 from stpp_jax.point_process.ratings import NOISY
 from stpp_jax.training.labels import label_detections
 from tracking.io.annotations import Annotation
 from tracking.io.sequences import Sequence
 from tracking.io.truth import Truth, read_tracks, read_truth
-from tracking.metrics.benchmark import Tally, scored, tally
-from tracking.metrics.classes import Scored
-from tracking.metrics.lanes import Lane, track_lanes, truth_lanes
+from tracking.metrics.benchmark import scored
+from tracking.metrics.mistakes import Matched, Mistake, list_mistakes
+from tracking.metrics.suspects import list_suspects
 from tracking.metrics.unlabelled import without_ignored
-from tracking.scores import calibrate, new_history
-from tracking.table import BoxTable, Video
+from tracking.table import BoxTable
 
-FILM_SIDE = 960
+
+class Result(NamedTuple):
+    """One tracker's."""
+
+    tracks: BoxTable  # all of them, whether they count or not
+    matched: Matched | None  # None without ground truth
+    mistakes: list[Mistake]  # or without it, the suspects
 
 
 class Section(NamedTuple):
-    name: str
-    video: Video
-    first_frame: int
-    film: str  # its file's name
-    filmed: bool  # whether that shows the sequence's own frames
-    counts: list[dict[str, float]]  # for each result set
-    tallies: list[Tally]  # likewise, or none without ground truth
-    scored: list[Scored]  # likewise
-    lanes: list[Lane]  # of the first result set: true objects, or without ground truth its tracks
-    false_lanes: list[Lane]
-    chances: np.ndarray  # (N,) that each detection is noisy; empty if the model does not rate
-    verdicts: np.ndarray  # (n, 3): whether a detection is noisy, that chance, and the detector's own score
+    sequence: Sequence
+    truth: Truth | None
+    results: list[Result]
+    noise: Noise
+    is_noisy: np.ndarray  # (N,) 1 or 0 for each detection by the ground truth, or NaN where that does not say
+
+    def noise_maps(self) -> dict[str, np.ndarray]:
+        """As rated and as labelled, where those are known."""
+        boxes, video = self.sequence.detections.boxes, self.sequence.video
+        chances = {"rated": self.noise.chances, "true": self.is_noisy}
+        return {name: noise_map(boxes, each, video) for name, each in chances.items() if np.isfinite(each).any()}
 
 
 def section_of(
-    model: Model,
-    sequence: Sequence,
-    annotation: Annotation | None,
-    results: list[Path],
-    benchmark: str | None,
-    film_path: Path,
+    model: Model, sequence: Sequence, annotation: Annotation | None, paths: list[Path], benchmark: str | None
 ) -> Section:
-    """Writes the sequence's film, and works out the rest."""
+    """For the one or two result files at `paths`."""
     video, detections = sequence.video, sequence.detections
-    tracks = [read_tracks(path, sequence.first_frame, video.length) for path in results]
+    tracks = [read_tracks(path, sequence.first_frame, video.length) for path in paths]
     truth = read_truth(annotation, sequence, benchmark) if annotation else None
-    chances = noise_chances(model, sequence)
-    noise = Noise(detections[chances > 0.5], noise_maps(model, sequence)) if model.rates else None
-    film(film_path, sequence, tracks[0], FILM_SIDE, noise)
-    tallies, judged, verdicts = [], [], np.empty((0, 3))
+    unknown = np.full(len(detections), np.nan)
+    noise = track_and_rate(model, detections, video)[1] if model.rates else Noise(unknown, unknown)
     if truth is None:
-        lanes, false_lanes = track_lanes(tracks[0]), list[Lane]()
-    else:
-        judged = [Scored(*scored(without_ignored(each, truth), truth.boxes), truth.names) for each in tracks]
-        lanes, false_lanes = truth_lanes(judged[0].tracks, judged[0].truth)
-        tallies = [tally(each.tracks, each.truth) for each in judged]
-        verdicts = _verdicts(sequence, truth, chances) if model.rates else verdicts
-    about = sequence.name, video, sequence.first_frame, film_path.name, bool(sequence.frames)
-    counts = [_counts(each, video) for each in tracks]
-    return Section(*about, counts, tallies, judged, lanes, false_lanes, chances, verdicts)
+        results = [Result(each, None, list_suspects(each, video.fps)) for each in tracks]
+        return Section(sequence, None, results, noise, unknown)
+
+    matched = [Matched.of(*scored(without_ignored(each, truth), truth.boxes)) for each in tracks]
+    mistakes = [list_mistakes(own, detections, rival) for own, rival in zip(matched, matched[::-1], strict=True)]
+    admitted = np.isfinite(noise.chances) if model.rates else np.ones(len(detections), bool)
+    is_noisy = _is_noisy(detections, admitted, truth)
+    return Section(sequence, truth, list(map(Result, tracks, matched, mistakes)), noise, is_noisy)
 
 
-def _counts(tracks: BoxTable, video: Video) -> dict[str, float]:
-    count = len(np.unique(tracks.ids))
-    return {"Tracks": count, "Boxes": len(tracks), "Seconds a track": len(tracks) / video.fps / max(count, 1)}
-
-
-def _verdicts(sequence: Sequence, truth: Truth, chances: np.ndarray) -> np.ndarray:
-    detections = calibrate(new_history(), sequence.detections).replace(sources=np.arange(len(chances)))
-    detections = without_ignored(detections, truth)
-    labels = label_detections(detections, truth.boxes, "unmatched")
-    return np.column_stack([labels.events[:, NOISY], chances[detections.sources], detections.levels])[labels.weight > 0]
+def _is_noisy(detections: BoxTable, admitted: np.ndarray, truth: Truth) -> np.ndarray:
+    """Only the (N,) `admitted` take part, so that a copy that was never rated does not take the rated box's match."""
+    judged = without_ignored(detections.replace(sources=np.arange(len(detections)))[admitted], truth)
+    labels, is_noisy = label_detections(judged, truth.boxes, "unmatched"), np.full(len(detections), np.nan)
+    is_noisy[judged.sources] = np.where(labels.weight > 0, labels.events[:, NOISY], np.nan)
+    return is_noisy
