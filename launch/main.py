@@ -3,7 +3,7 @@
 Usage: stpp COMMAND [--help] [--flag=value ...]
 
   demo      Run the whole job on a synthetic scene
-  track     Turn detections into trajectories
+  track     Track the objects in a video, a stream, or a detector's output
   filter    Clean detections for any other tracker
   evaluate  Score result files against ground truth
   report    Write a page with scores, videos and timelines

@@ -1,4 +1,4 @@
-"""Turns detections into trajectories, and writes OUTPUT_DIR/<sequence>.txt in MOTChallenge format."""
+"""Tracks the objects in a video, or in a detector's output, into OUTPUT_DIR/<sequence>.txt as MOTChallenge text."""
 
 from pathlib import Path
 
@@ -8,9 +8,14 @@ from stpp_jax.commands import cli
 from stpp_jax.settings import STRUCTURE
 
 SOURCES = cli.define_inputs()
-OUTPUT_DIR = cli.define_path("output_dir", "Where the result files go.", default="results")
+OUTPUT_DIR = cli.define_path("output_dir", "Where the result files go.", default=cli.RESULTS)
 CHECKPOINT = cli.define_checkpoint()
-MODE = flags.DEFINE_enum("mode", "offline", ["offline", "online"], "`online` never looks ahead.")
+MODE = flags.DEFINE_enum(
+    "mode",
+    "offline",
+    ["offline", "online"],
+    "`online` never looks ahead. A stream needs it.",
+)
 FILTER = flags.DEFINE_bool("filter", True, "Rate the detections with the point process.")
 AGNOSTIC = flags.DEFINE_bool("class_agnostic", False, "Ignore the classes. Each detection keeps its own.")
 WORLD = flags.DEFINE_bool("world", False, "Track on the ground plane, and write metres in columns 8 to 10.")
@@ -29,12 +34,12 @@ OPTIONS = cli.define_settings("process", "vision", "cues", "association", "linki
 
 
 def main() -> None:
-    sources = SOURCES()
+    sources = [] if SOURCES.live else SOURCES(OUTPUT_DIR(), any_saved=False)
     from stpp_jax.checkpoints import store
     from stpp_jax.commands.track import TrackJob, track_sources
 
     job = TrackJob(
-        online=MODE.value == "online",
+        online=MODE.value == "online" or (SOURCES.live and not MODE.present),
         class_agnostic=AGNOSTIC.value,
         world=WORLD.value,
         calibration=Path(CALIBRATION.value).expanduser() if CALIBRATION.value else None,
@@ -49,7 +54,12 @@ def main() -> None:
         shard_count=SHARDS.value,
     )
     model = store.load(CHECKPOINT.value).changed(**OPTIONS()).using(filter=FILTER.value)
-    track_sources(model, sources, OUTPUT_DIR(), job)
+    if SOURCES.live:
+        from stpp_jax.commands.live import track_stream
+
+        track_stream(model, flags.FLAGS.video, SOURCES.hints(), SOURCES.detect_job(), OUTPUT_DIR(), job)
+    else:
+        track_sources(model, sources, OUTPUT_DIR(), job)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Trains every learned part, on DATA_DIR, on DETECTIONS and LABELS, or else on simulation.
+"""Trains every learned part, on DATA_DIR, on LABELS with DETECTIONS or a VIDEO, or else on simulation.
 
 OUTPUT_DIR then serves as --checkpoint. Run again, it resumes.
 """
@@ -16,7 +16,8 @@ CLIP_FLAGS = ("classes", "class_names", "columns", "every", "fps", "image_size")
 
 DATA_DIRS = cli.define_paths("data_dir", "Labelled sequences, or folders of them, separated by commas.")
 SOURCES = cli.define_inputs(data_dir=False)
-LABELS = flags.DEFINE_string("labels", None, "For --detections: CVAT's MOT 1.1 export, a gt.txt, or a folder of them.")
+LABELS = flags.DEFINE_string("labels", None, "For --detections or --video: CVAT's export, a gt.txt, or a folder.")
+RESULTS_DIR = cli.define_results()
 BENCHMARK = cli.define_benchmark()
 OUTPUT_DIR = cli.define_path("output_dir", "Where the checkpoint goes.")
 VALIDATION_DIRS = cli.define_paths("validation_dir", "Labelled sequences whose AP goes into the metrics log.")
@@ -34,11 +35,11 @@ def main() -> None:
     from stpp_jax.training.examples import labelled_examples, read_examples
     from stpp_jax.training.run import train
 
-    sources = SOURCES()
+    sources = SOURCES(RESULTS_DIR())
     if bool(sources) != bool(LABELS.value):
-        raise InputError("--detections and --labels go together: a sequence of --data_dir has its labels in gt/")
+        raise InputError("--detections and --labels go together, as do --video and --labels: a sequence has gt/")
     if not sources and (given := [name for name in CLIP_FLAGS if flags.FLAGS[name].present]):
-        raise InputError(f"--{given[0]} goes with --detections")
+        raise InputError(f"--{given[0]} goes with --detections or --video")
     if COORDINATOR.value:
         runtime.join_hosts(COORDINATOR.value, PROCESS_COUNT.value, PROCESS_ID.value)
     else:

@@ -6,14 +6,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from stpp_jax.offline import filter_detections, track
     from stpp_jax.tracker import Tracker
+    from stpp_jax.video import track_video
+    from stpp_jax.vision.detectors import Detector
     from tracking.errors import InputError
 
-__all__ = ["InputError", "Tracker", "filter_detections", "track"]
+__all__ = ["Detector", "InputError", "Tracker", "filter_detections", "track", "track_video"]
 _HOMES = {
+    "Detector": "stpp_jax.vision.detectors",
     "InputError": "tracking.errors",
     "Tracker": "stpp_jax.tracker",
     "filter_detections": "stpp_jax.offline",
     "track": "stpp_jax.offline",
+    "track_video": "stpp_jax.video",
 }
 
 

@@ -52,17 +52,17 @@ class TrackJob(NamedTuple):
     shard: int = 0  # work on every `shard_count`-th sequence, from this one on
     shard_count: int = 1
 
-    def outputs(self, output_dir: Path, source: Source) -> list[Path]:
+    def outputs(self, output_dir: Path, name: str) -> list[Path]:
         asked = {".txt": True, ".csv": self.csv, ".summary.csv": self.summary}
         asked |= {".cvat.zip": self.cvat, ".mp4": self.annotate}
-        return [output_dir / f"{source.name}{suffix}" for suffix, wanted in asked.items() if wanted]
+        return [output_dir / f"{name}{suffix}" for suffix, wanted in asked.items() if wanted]
 
 
 def track_sources(model: Model, sources: list[Source], output_dir: Path, job: TrackJob) -> None:
     """Writes <sequence>.txt for each source, and whatever else the job asks for. A batch that broke off resumes."""
     _check_job(job, sources, output_dir)
     share = sources[job.shard :: job.shard_count]
-    records = {source.name: Record(output_dir, source, job.outputs(output_dir, source)) for source in share}
+    records = {source.name: Record(output_dir, source, job.outputs(output_dir, source.name)) for source in share}
 
     def work(source: Source) -> None:
         record = records[source.name]
@@ -75,11 +75,13 @@ def track_sources(model: Model, sources: list[Source], output_dir: Path, job: Tr
             warnings.warn(f"{source.name}: skipped, since an unfinished run has already tracked it", stacklevel=1)
             return
         seconds = own_times(footage, sequence.video, job.every) if footage else None
-        tracks = _tracks_of(model, sequence, seconds, job)
+        tracks = tracks_of(model, sequence, seconds, job)
         warn_of_shortfall(source.name, sequence.detections, tracks, model.settings.association.start_score)
         record.begin()
         _write_outputs(output_dir, source.name, sequence, tracks, seconds, job)
         record.mark_done(fingerprint)
+        if source.detected:
+            tqdm.write(f"{', '.join(map(str, record.outputs))}: {_census(tracks, sequence.names)}")
 
     work_through(share, work)
     if job.zip:
@@ -95,8 +97,15 @@ def _check_job(job: TrackJob, sources: list[Source], output_dir: Path) -> None:
         raise InputError("--zip needs all the sequences, so it cannot go with --shard_count")
     if job.cvat and job.every > 1:
         raise InputError("--cvat needs detections on the video's own frame numbers, so it cannot go with --every")
-    outputs = [path for source in sources for path in job.outputs(output_dir, source)]
+    outputs = [path for source in sources for path in job.outputs(output_dir, source.name)]
     protect(sources, outputs + [output_dir / SUBMISSION] * job.zip, job.calibration)
+
+
+def _census(tracks: BoxTable, names: dict[int, str]) -> str:
+    """Such as "12 tracks (9 person, 3 car)"."""
+    classes = tracks.classes[np.unique(tracks.ids, return_index=True)[1]].tolist()
+    kinds = ", ".join(f"{n:,} {names.get(k, f'of class {k}')}" for k, n in collections.Counter(classes).most_common())
+    return f"{len(classes):,} track{'s' * (len(classes) != 1)}" + f" ({kinds})" * bool(kinds)
 
 
 def _recipe(model: Model, job: TrackJob, source: Source) -> str:
@@ -107,7 +116,7 @@ def _recipe(model: Model, job: TrackJob, source: Source) -> str:
     return repr((model.digest, model.filter, model.settings.flat(), asked, calibration))
 
 
-def _tracks_of(model: Model, sequence: Sequence, seconds: np.ndarray | None, job: TrackJob) -> BoxTable:
+def tracks_of(model: Model, sequence: Sequence, seconds: np.ndarray | None, job: TrackJob) -> BoxTable:
     """`seconds` has each frame's time, where they are uneven."""
     detections, video, pictures = sequence.detections, sequence.video, _pictures_of(sequence, model)
     detections = detections.replace(classes=0 * detections.classes) if job.class_agnostic else detections
@@ -148,7 +157,7 @@ def _write_outputs(
         film(output_dir / f"{name}.mp4", sequence, tracks, FILM_SIDE, seconds=seconds)
 
 
-def filter_sources(model: Model, sources: list[Source], output_dir: Path) -> None:
+def filter_sources(model: Model, sources: list[Source], output_dir: Path, overwrite: bool = False) -> None:
     """Writes each source as a sequence with cleaned detections."""
     targets = [output_dir / source.name for source in sources]
     protect(sources, [target / name for target in targets for name in (DETECTIONS, INFO)])
@@ -159,10 +168,15 @@ def filter_sources(model: Model, sources: list[Source], output_dir: Path) -> Non
             )
 
     def work(source: Source) -> None:
+        target = output_dir / source.name
+        record = Record(target, source, [target / DETECTIONS])
+        if not overwrite:
+            record.refuse_another_clip()
         sequence = source.read()
         cleaned = filter_table(model, sequence.detections, sequence.video, _pictures_of(sequence, model))
         warn_of_shortfall(source.name, sequence.detections, cleaned, model.settings.association.start_score)
-        write_sequence(output_dir / source.name, sequence._replace(detections=cleaned))
+        record.begin()
+        write_sequence(target, sequence._replace(detections=cleaned))
 
     work_through(sources, work)
 

@@ -3,6 +3,8 @@
 Layers carry timm's names. Batch normalisation is folded into the convolution before it, and so stays frozen.
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,6 +13,7 @@ from flax import linen as nn
 from stpp_jax.settings.vision import VisionSettings
 
 RESNET_BLOCKS = {"resnet18": (2, 2, 2, 2), "resnet50": (3, 4, 6, 3)}
+WIDE = 128  # channels, from which gathering a convolution's patches costs less than rounding saves
 VGG_LAYERS = (2, 2, 3, 3, 3)
 IMAGENET_MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
 IMAGENET_SPREAD = 255 * np.array([0.229, 0.224, 0.225], np.float32)
@@ -21,6 +24,7 @@ class Backbone(nn.Module):
 
     architecture: str
     stages: int
+    rounded: bool = False  # most products are then in bfloat16, which a recent CPU does twice as fast
 
     @property
     def stride(self) -> int:
@@ -32,7 +36,8 @@ class Backbone(nn.Module):
         return self.vgg(x) if self.architecture == "vgg16" else self.resnet(x)
 
     def conv(self, name: str, x: jax.Array, channels: int, size: int, stride: int = 1) -> jax.Array:
-        return nn.Conv(channels, (size, size), stride, padding=size // 2, name=name)(x)
+        product = rounded_convolution if self.rounded and (size == 1 or x.shape[-1] >= WIDE) else None
+        return nn.Conv(channels, (size, size), stride, padding=size // 2, conv_general_dilated=product, name=name)(x)
 
     def resnet(self, x: jax.Array) -> jax.Array:
         x = nn.max_pool(nn.relu(self.conv("conv1", x, 64, 7, 2)), (3, 3), (2, 2), ((1, 1), (1, 1)))
@@ -61,6 +66,23 @@ class Backbone(nn.Module):
             x = nn.max_pool(x, (2, 2), (2, 2))
             index += 1
         return x
+
+
+def rounded_dot(x: jax.Array, kernel: jax.Array, *_: Any, **__: Any) -> jax.Array:
+    """(N, C) times (C, D), with the factors in bfloat16 and the sums in float32."""
+    factors = x.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16)
+    return jnp.dot(*factors, precision="default", preferred_element_type=jnp.float32)
+
+
+def rounded_convolution(x: jax.Array, kernel: jax.Array, strides: tuple[int, int], *_: Any, **__: Any) -> jax.Array:
+    """A square, padded one as a `rounded_dot`, since XLA's own convolution on a CPU gains nothing from bfloat16."""
+    (height, width), (down, across), size = x.shape[1:3], strides, len(kernel)
+    margins = (size // 2, size // 2)
+    padded = jnp.pad(x.astype(jnp.bfloat16), [(0, 0), margins, margins, (0, 0)])
+    shifted = [padded[:, i : i + height : down, j : j + width : across] for i, j in np.ndindex(size, size)]
+    patches = jnp.concatenate(shifted, axis=-1)
+    sums = rounded_dot(patches.reshape(-1, patches.shape[-1]), kernel.reshape(-1, kernel.shape[-1]))
+    return sums.reshape(*patches.shape[:-1], -1)
 
 
 def backbone_of(settings: VisionSettings) -> Backbone:

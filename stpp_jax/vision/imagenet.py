@@ -1,9 +1,10 @@
-"""The backbones' ImageNet weights, from the Hugging Face hub or from a folder."""
+"""Published weights, such as the backbones' from ImageNet: from the Hugging Face hub or from a folder."""
 
 import functools
 import hashlib
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -36,26 +37,42 @@ FOLDER_VARIABLE = "STPP_BACKBONE_DIR"
 NORM_EPSILON = 1e-5
 
 
+class Need(NamedTuple):
+    """What to tell a user who has no network."""
+
+    what: str
+    variable: str  # of the environment, which may name a folder that has the file
+    way_around: str
+
+
+FOR_FRAMES = Need("the frames need ImageNet weights", FOLDER_VARIABLE, "pass --noframes")
+
+
 def backbone_params(model: Model) -> Params:
     """On the model's device."""
     return model.params("imagenet", lambda: imagenet_weights(backbone_of(model.settings.vision), model.backbone))
 
 
 def imagenet_weights(backbone: Backbone, release: Release | None = None) -> Params:
-    """The file is that in the folder which STPP_BACKBONE_DIR names, and otherwise the hub's, which is fetched once."""
-    release, folder = release or RELEASES[backbone.architecture], os.environ.get(FOLDER_VARIABLE)
-    return _read(backbone, release, Path(folder, FILE).expanduser() if folder else _from_hub(release))
+    release = release or RELEASES[backbone.architecture]
+    return _read(backbone, release, locate(release))
 
 
-def _from_hub(release: Release) -> Path:
+def locate(release: Release, need: Need = FOR_FRAMES) -> Path:
+    """The file in the folder that the user has named, and otherwise the hub's, which is fetched once."""
+    folder = os.environ.get(need.variable)
+    return Path(folder, FILE).expanduser() if folder else _from_hub(release, need)
+
+
+def _from_hub(release: Release, need: Need = FOR_FRAMES) -> Path:
     from huggingface_hub import hf_hub_download
 
     try:
         return Path(hf_hub_download(release.repository, FILE, revision=release.revision))
     except Exception as error:  # the hub's client passes on those of its HTTP library
         raise InputError(
-            f"the frames need ImageNet weights, which could not be fetched ({type(error).__name__}): go online once, "
-            f"or save {_address(release)} in a folder and name that in {FOLDER_VARIABLE}, or pass --noframes"
+            f"{need.what}, which could not be fetched ({type(error).__name__}): go online once, "
+            f"or save {_address(release)} in a folder and name that in {need.variable}, or {need.way_around}"
         ) from error
 
 
@@ -63,17 +80,21 @@ def _address(release: Release) -> str:
     return f"https://huggingface.co/{release.repository}/resolve/{release.revision}/{FILE}"
 
 
-@functools.cache
-def _read(backbone: Backbone, release: Release, path: Path) -> Params:
+def read_tensors(release: Release, path: Path) -> dict[str, np.ndarray]:
     content = path.read_bytes() if path.is_file() else b""
     if hashlib.sha256(content).hexdigest() != release.sha256:
         raise InputError(f"{path} is missing or damaged, or is not {_address(release)}")
-    tensors = safetensors.numpy.load(content)
+    return safetensors.numpy.load(content)
+
+
+@functools.cache
+def _read(backbone: Backbone, release: Release, path: Path) -> Params:
+    tensors = read_tensors(release, path)
     layers = jax.eval_shape(backbone.init, jax.random.key(0), np.zeros((1, 32, 32, 3)))["params"]
-    return {"params": {name: _layer(tensors, name) for name in layers}}
+    return {"params": {name: folded_layer(tensors, name) for name in layers}}
 
 
-def _layer(tensors: dict[str, np.ndarray], name: str) -> Params:
+def folded_layer(tensors: dict[str, np.ndarray], name: str) -> Params:
     """One convolution in Flax's layout, with the batch normalisation that follows it folded in."""
     kernel = tensors[f"{name}.weight"].transpose(2, 3, 1, 0)
     if f"{name}.bias" in tensors:

@@ -1,21 +1,29 @@
 """What `stpp track` leaves in its output folder, run in this process."""
 
 import csv
+import os
+import re
 import shutil
+import signal
+import subprocess
+import sys
 import warnings
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from stpp_jax.checkpoints import store
 from stpp_jax.commands import track as command
-from stpp_jax.commands.track import TrackJob, track_sources
+from stpp_jax.commands.track import TrackJob, filter_sources, track_sources
 from tracking.errors import InputError
+from tracking.io import atomic
+from tracking.io import clips as finder
 from tracking.io.footage import describe_footage, own_times
 from tracking.io.hints import Hints
 from tracking.io.sequences import Sequence, write_sequence
-from tracking.io.sources import Source, folder_sources
+from tracking.io.sources import Source, file_sources, folder_sources
 from tracking.io.videos import write_video
 from tracking.shortfall import warn_of_shortfall
 from tracking.table import BoxTable, Video
@@ -83,6 +91,77 @@ def test_another_clips_result_is_not_replaced(tmp_path, track):
     (tmp_path / "out/.stpp/a.json").write_text("[1")
     track(monday)
     assert (tmp_path / "out/a.txt").read_text() == before
+
+
+def test_the_filter_does_not_replace_another_clips_detections(tmp_path):
+    monday, tuesday = clips(tmp_path / "monday", "a"), clips(tmp_path / "tuesday", "a", table=walkers((0, 0)))
+    model, cleaned = store.load("none"), tmp_path / "out/a/det/det.txt"
+    for _ in range(2):
+        filter_sources(model, monday, tmp_path / "out")
+    with pytest.raises(InputError, match=r"det\.txt is the result of .*monday.*--overwrite"):
+        filter_sources(model, tuesday, tmp_path / "out")
+    assert cleaned.read_text().count("\n") == 20
+    filter_sources(model, tuesday, tmp_path / "out", overwrite=True)
+    assert cleaned.read_text().count("\n") == 40
+
+
+def test_each_file_of_a_folder_is_parsed_once(tmp_path, monkeypatch):
+    parsed, read_file = [], finder.read_file
+    monkeypatch.setattr(finder, "read_file", lambda path, hints: parsed.append(path.name) or read_file(path, hints))
+    (tmp_path / "a.txt").write_text("1,-1,5,5,20,40,0.9\n")
+    (tmp_path / "b.csv").write_text("camera,frame,left,top,width,height\nnorth,1,5,5,20,40\nsouth,1,9,5,20,40\n")
+    (tmp_path / "c.json").write_text('[{"image_id": 1, "bbox": [7, 5, 20, 40], "score": 0.9}]')
+    sources = file_sources(tmp_path, None, Hints(fps=10, image_size=(64, 64)))
+    assert parsed == ["b.csv", "c.json"]  # another shard's plain table is never parsed
+    assert [source.read().detections.boxes[0, 0] for source in sources] == [5, 5, 9, 7]
+    assert sorted(parsed) == ["a.txt", "b.csv", "c.json"]
+
+
+STUCK = """
+import pathlib, sys, threading
+from stpp_jax.commands import cli
+from tracking.io.atomic import replacing
+from tracking.threads import in_parallel
+
+def work(path):
+    with replacing(path) as scratch:
+        scratch.write_text("half")
+        print(flush=True)
+        threading.Event().wait()
+
+cli.run(lambda: in_parallel(work, [pathlib.Path("a.txt")]))
+"""
+
+
+@pytest.mark.parametrize(("ending", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
+def test_a_signal_waits_for_no_work_and_leaves_no_scratch_file_for_good(tmp_path, ending, status):
+    (tmp_path / "a.txt").write_text("earlier")
+    with subprocess.Popen([sys.executable, "-c", STUCK], cwd=tmp_path, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        atomic.write_text(tmp_path / "b.txt", "beside a run that is alive")
+        assert len(list(tmp_path.glob(".*.part"))) == 1
+        process.send_signal(ending)
+    if ending == signal.SIGKILL:
+        atomic._sweep.cache_clear()  # as in a new process
+        atomic.write_text(tmp_path / "b.txt", "after it")
+    assert process.returncode == status and (tmp_path / "a.txt").read_text() == "earlier"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.txt", "b.txt"]
+
+
+def test_the_manuals_recipe_runs_on_a_local_cluster(tmp_path, monkeypatch):
+    from distributed import LocalCluster
+
+    clips(tmp_path / "in", *"abcde")
+    (tmp_path / "in/c/det/det.txt").write_text("1,-1,oops,1,5,5,1\n")
+    page, names = (Path(__file__).parents[2] / "docs/batches.md").read_text(), {}
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    flags = [f"--data_dir={tmp_path / 'in'}", f"--output_dir={tmp_path / 'out'}", "--checkpoint=none"]
+    layout = {"n_workers": 2, "threads_per_worker": 1, "processes": False, "protocol": "tcp://", "host": "127.0.0.1"}
+    with LocalCluster(**layout, dashboard_address="127.0.0.1:0") as cluster:
+        errors = names["track_on_cluster"](cluster.scheduler_address, flags, 2)
+    assert errors.count("\n") == 1 and "c/det/det.txt, line 1" in errors
+    assert [path.read_text().count("\n") for path in sorted(tmp_path.glob("out/*.txt"))] == [20] * 4
 
 
 def test_the_footage_tells_clips_apart_where_it_is_named(tmp_path, track):

@@ -19,6 +19,7 @@ BOX_NUMBERS = 4
 MAX_WIDTH = 200
 MAX_TITLE_LINES = 20
 MAX_LINE_LENGTH = 1000
+OPENING = 4096  # characters
 
 
 class Cells(NamedTuple):
@@ -77,7 +78,16 @@ def read_text(path: Path | zipfile.Path) -> str:
 
 def read_cells(path: Path | zipfile.Path) -> Cells:
     """Blank rows, comments and titles are skipped."""
-    lines = read_text(path).split("\n")
+    return _cells_in(path, read_text(path).split("\n"))
+
+
+def opening_cells(path: Path) -> Cells:
+    """Those of the file's first few thousand characters, which show what its columns are."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return _cells_in(path, "".join(file.readlines(OPENING)).split("\n"))
+
+
+def _cells_in(path: Path | zipfile.Path, lines: list[str]) -> Cells:
     filled = [k for k, line in enumerate(lines) if line.strip(BLANK) and not line.startswith("#")]
     first = next((n for n, k in enumerate(filled[:MAX_TITLE_LINES]) if is_data(lines[k])), None)
     if first is None:

@@ -14,6 +14,7 @@ from tracking.table import BoxTable
 NAME_FILES = ("classes.txt", "labels.txt")
 NUMBERED_NAME = re.compile(r"(\d{1,9})\s*[:,\s]\s*(\S.*)")
 MOST_LISTED = 20
+ALL = "all"
 COCO = (
     "person,bicycle,car,motorcycle,airplane,bus,train,truck,boat,traffic light,fire hydrant,stop sign,parking meter,"
     "bench,bird,cat,dog,horse,sheep,cow,elephant,bear,zebra,giraffe,backpack,umbrella,handbag,tie,suitcase,frisbee,"
@@ -82,5 +83,20 @@ def of_classes(detections: BoxTable, chosen: tuple[int | str, ...], names: dict[
     return detections[np.isin(detections.classes, [k for numbers in meant.values() for k in numbers])]
 
 
+def chosen_numbers(
+    chosen: str | Iterable[int | str], names: dict[int, str], usual: list[int] | None
+) -> list[int] | None:
+    """Which of a detector's classes to keep, by their numbers or names. None is all. An unknown class is refused."""
+    words = [chosen] if isinstance(chosen, str) else list(chosen)
+    if not words or words == [ALL]:
+        return None if words else usual
+    known = names or {word: "" for word in words if not isinstance(word, str)}
+    meant = {word: [k for k, name in known.items() if word == k or _is_called(name, word)] for word in words}
+    if unknown := [word for word in words if not meant[word]]:
+        listed = ", ".join(names.values()) or "no names for its classes, so give numbers"
+        raise InputError(f"the detector has no class {unknown[0]!r}: it has {listed}")
+    return sorted({int(k) for numbers in meant.values() for k in numbers})
+
+
 def _is_called(name: str | None, word: int | str) -> bool:
-    return name is not None and isinstance(word, str) and name.casefold() == word.casefold()
+    return name is not None and isinstance(word, str) and name.casefold() == word.strip().casefold()

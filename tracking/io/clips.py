@@ -14,12 +14,12 @@ from tracking.io.footage import files_of
 from tracking.io.hints import Hints
 from tracking.io.image_names import is_generic, short_names
 from tracking.io.raw import RawDetections
-from tracking.io.tables import read_table
+from tracking.io.tables import names_no_clips, read_table
 
 LABELS = "labels"
 FILE_SUFFIXES = (".txt", ".csv", ".tsv", ".json")
 
-ReadFile = Callable[[Path], dict[str, RawDetections]]
+MOST_HELD = 32 << 20  # bytes of files, which take some ten times that once they are parsed
 
 
 class FoundClip(NamedTuple):
@@ -39,21 +39,44 @@ class FoundClip(NamedTuple):
 
 def find_clips(path: Path, hints: Hints) -> list[FoundClip]:
     """In a file, a folder of YOLO labels, or a folder of either."""
-    # Only one file is held at a time, however many there are.
-    read = functools.lru_cache(maxsize=1)(functools.partial(read_file, hints=hints))
+    reader = _Files(hints)
     if not path.is_dir():
-        return _in_file(path, read)
+        return _in_file(path, reader)
     if labels := _labels_in(path):
         return _in_labels(labels, hints)
     files = [file for file in files_of(path, FILE_SUFFIXES) if file.is_file() and not is_name_file(file)]
     folders = [_labels_in(folder) for folder in sorted(path.iterdir()) if folder.is_dir() and folder.name[0] != "."]
-    clips = [clip for file in files for clip in _in_file(file, read)]
+    clips = [clip for file in files for clip in _in_file(file, reader)]
     clips += [clip for labels in folders if labels for clip in _in_labels(labels, hints)]
     if not clips and any(not is_name_file(entry) for entry in path.iterdir()):
         raise InputError(
             f"{path} has no detections: no YOLO labels, and no file that ends in {', '.join(FILE_SUFFIXES)}"
         )
     return clips or _in_labels(path, hints)
+
+
+class _Files:
+    """A file that is parsed to find its clips is held until each has been read, unless too many are held already."""
+
+    def __init__(self, hints: Hints) -> None:
+        self.hints, self.room = hints, MOST_HELD
+        self.held: dict[tuple[Path, str], RawDetections] = {}
+        self.parse = functools.lru_cache(maxsize=1)(functools.partial(read_file, hints=hints))
+
+    def clips_in(self, path: Path) -> list[str]:
+        if path.suffix.lower() != ".json" and names_no_clips(path, self.hints.columns):
+            return [""]
+        clips = self.parse(path)
+        self.room -= path.stat().st_size
+        if self.room >= 0:
+            self.held |= {(path, clip): raw for clip, raw in clips.items()}
+        return list(clips)
+
+    def read(self, path: Path, clip: str) -> RawDetections:
+        clips = {clip: raw} if (raw := self.held.pop((path, clip), None)) else self.parse(path)
+        if clip not in clips:
+            raise InputError(f"{path} has numbers for its first frames, and the names of images for others")
+        return clips[clip]
 
 
 def read_file(path: Path, hints: Hints) -> dict[str, RawDetections]:
@@ -79,12 +102,9 @@ def _in_labels(folder: Path, hints: Hints) -> list[FoundClip]:
     ]
 
 
-def _in_file(path: Path, read: ReadFile) -> list[FoundClip]:
-    def read_clip(clip: str) -> RawDetections:
-        return read(path)[clip]
-
+def _in_file(path: Path, reader: _Files) -> list[FoundClip]:
     try:
-        clips = short_names(read(path))
+        clips = short_names(reader.clips_in(path))
     except InputError:
         clips = {"": ""}  # it fails again in its turn, and does not stop the other files
     found = []
@@ -93,7 +113,7 @@ def _in_file(path: Path, read: ReadFile) -> list[FoundClip]:
             names = _telling(path.stem, name)
         else:
             names = _telling(f"{path.stem}_{name}", name) if name.isdigit() else _telling(name or path.stem)
-        found.append(FoundClip(names, path, functools.partial(read_clip, clip)))
+        found.append(FoundClip(names, path, functools.partial(reader.read, path, clip)))
     return sorted(found, key=lambda clip: clip.names)
 
 

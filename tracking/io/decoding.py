@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,14 +46,25 @@ def decode(path: Path) -> Iterator[av.VideoFrame]:
         stream.codec_context.thread_type = "AUTO"
         try:
             for packet in container.demux(stream):
-                frames = _frames_in(packet, forgiving=not started)
+                frames = frames_in(packet, forgiving=not started)
                 started = started or bool(frames)
                 yield from frames
         except av.FFmpegError:
             return
 
 
-def _frames_in(packet: av.Packet, forgiving: bool) -> list:
+def converter() -> Callable[[av.VideoFrame], np.ndarray]:
+    """To BGR pictures, turned as a player would show them, since phones film upright and note the rotation."""
+    reformatter = av.video.reformatter.VideoReformatter()
+
+    def as_shown(frame: av.VideoFrame) -> np.ndarray:
+        pixels = reformatter.reformat(frame, format="bgr24").to_ndarray()
+        return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
+
+    return as_shown
+
+
+def frames_in(packet: av.Packet, forgiving: bool) -> list:
     try:
         return packet.decode()
     except av.FFmpegError:

@@ -124,13 +124,11 @@ class _VideoFile:
     """It only goes forwards, because seeking is inexact where the frame rate varies."""
 
     def __init__(self, path: Path) -> None:
-        import av
-
-        from tracking.io.decoding import decode, index_of
+        from tracking.io.decoding import converter, decode, index_of
 
         self.path = path
         self.length, self.fps, _ = index_of(path)
-        self.converter = av.video.reformatter.VideoReformatter()
+        self.as_shown = converter()
         self.frames = enumerate(decode(path))
 
     def mismatch(self, length: int) -> str:
@@ -140,8 +138,5 @@ class _VideoFile:
         return f"{self.path}, frame {frame + 1},"
 
     def picture(self, frame: int) -> np.ndarray | None:
-        """Turned as a player would show it, since phones film upright and note the rotation."""
-        if (found := next((each for number, each in self.frames if number == frame), None)) is None:
-            return None
-        pixels = self.converter.reformat(found, format="bgr24").to_ndarray()
-        return np.ascontiguousarray(np.rot90(pixels, round(found.rotation / 90)))
+        found = next((each for number, each in self.frames if number == frame), None)
+        return None if found is None else self.as_shown(found)

@@ -9,8 +9,9 @@ os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 try:
     import cv2
 except ImportError as error:
-    raise InputError(
-        f"pictures need OpenCV, which did not load ({error}): on Debian, install libgl1 and libglib2.0-0"
+    raise InputError(  # another package has put the build that needs libGL over ours
+        f"pictures need OpenCV, which did not load ({error}): run `pip install --force-reinstall --no-deps "
+        "opencv-python-headless`, or on Debian install libgl1 and libglib2.0-0"
     ) from None
 
 __all__ = ["cv2"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
@@ -12,9 +13,11 @@ LEAST_SIDE = 0.01
 ROWS_PER_WRITE = 50_000
 FORMULA_SIGNS = ("=", "+", "-", "@")  # a spreadsheet runs a cell that starts with one
 
+Target = Path | TextIO  # a path is replaced, and an open file grows by whole rows
+
 
 def write_boxes(
-    path: Path, table: BoxTable, first_frame: int = 1, positions: np.ndarray | None = None, with_classes: bool = False
+    path: Target, table: BoxTable, first_frame: int = 1, positions: np.ndarray | None = None, with_classes: bool = False
 ) -> None:
     """Writes tracks in the ten-column form.
 
@@ -38,13 +41,13 @@ def write_detections(path: Path, table: BoxTable, first_frame: int) -> None:
     _write_ten(path, table, first_frame, "%d,-1,-1", [table.classes - (not table.classes.any())])
 
 
-def _write_ten(path: Path, table: BoxTable, first_frame: int, ending: str, last: list[np.ndarray]) -> None:
+def _write_ten(path: Target, table: BoxTable, first_frame: int, ending: str, last: list[np.ndarray]) -> None:
     columns = [table.frames + first_frame, table.ids, *sides_of(table), table.scores, *last]
     _write_rows(path, "", f"%d,%d,%.2f,%.2f,%.2f,%.2f,%.4f,{ending}", columns)
 
 
 def write_csv(
-    path: Path,
+    path: Target,
     table: BoxTable,
     first_frame: int,
     seconds: np.ndarray,
@@ -68,6 +71,13 @@ def write_csv(
     if names:
         header, form, columns = f"{header},name", f"{form},%s", [*columns, _name_cells(table.classes, names)]
     _write_rows(path, f"{header}\n", form, columns)
+
+
+def write_detections_csv(path: Target, frame: int, rows: np.ndarray, names: dict[int, str]) -> None:
+    """One frame's (N, 6) detections, as --detections reads them. The frame counts from 0 here, and from 1 there."""
+    table = BoxTable.of(np.full(len(rows), frame + 1), rows[:, :4], rows[:, 4], classes=rows[:, 5])
+    columns = [table.frames, *sides_of(table), table.scores, table.classes, _name_cells(table.classes, names)]
+    _write_rows(path, "frame,left,top,width,height,score,class,name\n", "%d,%.2f,%.2f,%.2f,%.2f,%.4f,%d,%s", columns)
 
 
 def write_summary(path: Path, columns: dict[str, np.ndarray], names: dict[int, str]) -> None:
@@ -95,10 +105,14 @@ def sides_of(table: BoxTable) -> Iterable[np.ndarray]:
     return *table.boxes[:, :2].T, *np.maximum(table.boxes[:, 2:] - table.boxes[:, :2], LEAST_SIDE).T
 
 
-def _write_rows(path: Path, header: str, form: str, columns: list[np.ndarray]) -> None:
+def _write_rows(target: Target, header: str, form: str, columns: list[np.ndarray]) -> None:
+    if isinstance(target, Path):
+        with replacing(target) as scratch, scratch.open("w", encoding="utf-8") as file:
+            return _write_rows(file, header, form, columns)
     form += "\n"
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
-        file.write(header)
-        for start in range(0, len(columns[0]), ROWS_PER_WRITE):
-            rows = zip(*(column[start : start + ROWS_PER_WRITE].tolist() for column in columns), strict=True)
-            file.writelines(form % row for row in rows)
+    if not target.tell():
+        target.write(header)
+    for start in range(0, len(columns[0]), ROWS_PER_WRITE):
+        rows = zip(*(column[start : start + ROWS_PER_WRITE].tolist() for column in columns), strict=True)
+        target.write("".join([form % row for row in rows]))
+    target.flush()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tracking.errors import InputError
 from tracking.io.atomic import write_text
 from tracking.io.cells import read_text
-from tracking.io.class_names import names_as_text, names_beside, of_classes
+from tracking.io.class_names import ALL, names_as_text, names_beside, of_classes
 from tracking.io.footage import IMAGE_SUFFIXES, VIDEO_SUFFIXES, Frames, files_of
 from tracking.io.hints import Hints, size_behind, video_behind
 from tracking.io.results import write_detections
@@ -71,7 +71,7 @@ def read_sequence(folder: Path, hints: Hints = Hints()) -> Sequence:  # noqa: B0
 def as_asked(sequence: Sequence, footage: Path | None, hints: Hints) -> Sequence:
     """With only the chosen classes, and with its frames if they are wanted."""
     detections = sequence.detections
-    if hints.classes and len(detections):
+    if hints.classes and hints.classes != (ALL,) and len(detections):
         detections = of_classes(detections, hints.classes, sequence.names, sequence.name)
     frames = Frames(footage, sequence.video, hints.every or 1) if footage and hints.frames else None
     return sequence._replace(detections=detections, frames=frames)

@@ -1,4 +1,4 @@
-"""What a command is to work on: sequence folders, or bare detections in any format that we read."""
+"""What a command is to work on: sequence folders, bare detections in any format that we read, or videos alone."""
 
 import functools
 import warnings
@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from tracking.errors import InputError
 from tracking.io.clips import FoundClip, find_clips
-from tracking.io.footage import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_of
-from tracking.io.hints import Hints, size_behind, video_behind
+from tracking.io.footage import IMAGE_SUFFIXES, VIDEO_SUFFIXES, Frames, files_of
+from tracking.io.hints import USUAL_FPS, Hints, size_behind, video_behind
 from tracking.io.image_names import is_generic
 from tracking.io.sequences import (
     DETECTIONS,
@@ -17,11 +17,14 @@ from tracking.io.sequences import (
     INFO,
     Sequence,
     as_asked,
+    find_footage,
     find_sequences,
     name_of,
     read_sequence,
+    read_video_info,
 )
 from tracking.limits import MAX_FRAMES
+from tracking.table import BoxTable
 
 
 class Source(NamedTuple):
@@ -32,6 +35,7 @@ class Source(NamedTuple):
     folder: Path  # where its maps/ and gt/ would be
     inputs: tuple[Path, ...]  # no output may be one of these files, or lie in one of these folders
     footage: Path | None = None  # the video or the images that the user has named
+    detected: bool = False  # whether stpp runs the detector
 
 
 def folder_sources(data_dir: Path, hints: Hints) -> list[Source]:
@@ -64,6 +68,41 @@ def file_sources(path: Path, footage: Path | None, hints: Hints) -> list[Source]
     _check_names(sources)
     # A result in the folder of detections would be taken for more of them the next time.
     return [source._replace(inputs=(*source.inputs, path)) for source in sources]
+
+
+def video_sources(path: Path, hints: Hints, detect: Callable[[str, Frames], Sequence]) -> list[Source]:
+    """One for a video or for numbered images, or one for each video in a folder. `detect` takes a name and frames."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+
+    def source(footage: Path) -> Source:
+        name = _name_of_footage(footage)
+
+        def read() -> Sequence:
+            sequence = detect(name, frames_of(footage, hints))
+            return sequence if hints.frames else sequence._replace(frames=None)
+
+        return Source(name, read, footage.parent, (footage,), footage, detected=True)
+
+    videos = files_of(path, VIDEO_SUFFIXES) or [find_footage(path) or path] if path.is_dir() else [path]
+    sources = list(map(source, videos))
+    _check_names(sources)
+    return sources
+
+
+def frames_of(footage: Path, hints: Hints) -> Frames:
+    """Of footage that has no detections yet. A sequence's images have the rate in its seqinfo.ini."""
+    if footage.is_dir() and hints.fps is None:
+        if not (info := read_video_info(footage.absolute().parent)):
+            warnings.warn(f"{footage} does not say its frame rate: taking --fps={USUAL_FPS:g}", stacklevel=1)
+        hints = hints._replace(fps=info.fps if info else USUAL_FPS)
+    return Frames(footage, video_behind(BoxTable.of([], []), str(footage), footage, hints))
+
+
+def _name_of_footage(footage: Path) -> str:
+    if not footage.is_dir():
+        return footage.stem
+    return name_of(footage / "..") if is_generic(name_of(footage)) else name_of(footage)
 
 
 def _source(clip: FoundClip, name: str, footage: Path | None, hints: Hints) -> Source:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tracking.errors import InputError
-from tracking.io.cells import Cells, read_cells
+from tracking.io.cells import Cells, opening_cells, read_cells
 from tracking.io.class_names import number_names
 from tracking.io.columns import AXES, CLASS_COLUMN, ORDER, SKIP, check_roles, given_roles, holds_classes, with_sides
 from tracking.io.header import HARMLESS, PREFIX, plain, roles_in
@@ -43,6 +43,16 @@ def read_table(path: Path, words: tuple[str, ...], names: dict[int, str]) -> dic
     classes, names = _classes(cells, roles, names)
     whole = RawDetections(Rows(frames, boxes, scores, classes, cells.refuse), names, fractional)
     return {"": whole} if clips is None else by_clip(whole, clips)
+
+
+def names_no_clips(path: Path, words: tuple[str, ...]) -> bool:
+    """Whether the table's opening shows that it is one clip's: its frames are numbers, and no column names a video."""
+    try:
+        cells = opening_cells(path)
+        roles = _roles(cells, words) if len(cells.lines) else {}
+    except InputError:
+        return False
+    return "frame" in roles and not {"video", "image"} & roles.keys() and not cells.is_text(roles["frame"])
 
 
 def _roles(cells: Cells, words: tuple[str, ...]) -> dict[str, int]:

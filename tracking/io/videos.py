@@ -30,7 +30,7 @@ def write_video(
 
 @contextlib.contextmanager
 def video_writer(
-    path: Path, size: tuple[int, int], fps: float, seconds: np.ndarray | None = None
+    path: Path, size: tuple[int, int], fps: float, seconds: np.ndarray | list[float] | None = None
 ) -> Iterator[Callable[[np.ndarray], None]]:
     """Yields a function that adds a BGR picture to an .mp4 or .webm file of the (width, height) `size`, made even.
 
