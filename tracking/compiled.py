@@ -1,14 +1,18 @@
 """How hot loops are compiled: by Numba, cached for each user, with NumPy's rules for division by zero."""
 
+import contextlib
 import functools
 import hashlib
+import pickle
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
-from tracking.caches import user_cache
+from tracking.caches import user_cache, writable
 
 Record = Any  # one element of a structured array
 Function = TypeVar("Function", bound=Callable)
@@ -25,19 +29,36 @@ def _version() -> str:
     return hashlib.sha256(b"".join(used)).hexdigest()[:16]
 
 
+class _Cache(FunctionCache):
+    """Numba's cache of one function, which loads more quickly, and takes a damaged file for a missing one."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)  # all that loading needs of Numba's `refresh`, which imports for a third of a second
+        try:
+            return self._load_overload(signature, context)
+        except (EOFError, pickle.UnpicklingError):
+            self.flush()
+            return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with contextlib.suppress(OSError):  # a full disk only costs the next run some time
+            super().save_overload(signature, result)
+
+
 def compiled(function: Function, **options: Any) -> Function:
     """Compiles on first use, and caches the result.
 
     Numba notices a change to a function's own file only, and would go on running an old copy of what it calls from
     other files. So each version of the source gets a cache folder of its own.
     """
-    config = vars(numba.config)
+    config, dispatcher = vars(numba.config), numba.njit(nogil=True, **OPTIONS | options)(function)
     chosen = config["CACHE_DIR"]
-    config["CACHE_DIR"] = str(Path(chosen or user_cache() / "numba") / _version())
+    config["CACHE_DIR"] = str(writable(Path(chosen or user_cache() / "numba") / _version()))
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **OPTIONS | options)(function))
+        dispatcher._cache = _Cache(function)
     finally:
         config["CACHE_DIR"] = chosen
+    return cast(Function, dispatcher)
 
 
 def vectorised(function: Function) -> Function:
