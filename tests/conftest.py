@@ -63,7 +63,7 @@ def stpp():
 
     def run(*arguments, wait=True, **environment):
         command = [sys.executable, "-c", "from launch.main import main; main()", *map(str, arguments)]
-        environment = {"PYTHONPATH": str(ROOT)} | environment
+        environment = {"PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path])} | environment
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "env": os.environ | environment}
         return subprocess.run(command, timeout=400, **pipes) if wait else subprocess.Popen(command, **pipes)
 

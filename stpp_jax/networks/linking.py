@@ -13,7 +13,7 @@ from tracking.features.pairs import PAIRS, velocities
 from tracking.features.rivals import RIVALS, Contest
 from tracking.features.track_boxes import TRACK_BOXES
 from tracking.geometry.boxes import corrected
-from tracking.linking.appearance import log_likelihood_ratios
+from tracking.linking.appearance import Looks
 from tracking.linking.candidates import Candidates
 from tracking.linking.tracklets import Tracklets
 from tracking.polish.proposals import Proposals
@@ -35,15 +35,12 @@ class Evidence(NamedTuple):
     log_ratios: np.ndarray  # (P,) that are added to the logits
 
 
-def link_chances(model: Model, candidates: Candidates) -> np.ndarray:
+def link_chances(model: Model, candidates: Candidates, looks: Looks | None = None) -> np.ndarray:
     """(P,): a pair is scored by its boxes, then amended by its appearance, and then by its rivals."""
-    names = model.features("pairs")
-    if model.external_embeddings and candidates.tracklets.table.embeddings.size:
-        # No network knows how good the user's are, so the video must say.
-        ratios = log_likelihood_ratios(candidates.tracklets, candidates.pairs)
-        evidence = gather_evidence(candidates, names)._replace(log_ratios=ratios)
-    else:
-        evidence = gather_evidence(candidates, names + model.features("second_links") * model.links_by_appearance)
+    names = model.features("pairs") + model.features("second_links") * model.learned_appearance
+    evidence = gather_evidence(candidates, names)
+    if looks:
+        evidence = evidence._replace(log_ratios=looks.log_odds(candidates.tracklets, candidates.pairs))
     return chance(score(model, "rivals", rival_inputs(model, evidence))[:, 0])
 
 

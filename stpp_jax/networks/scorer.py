@@ -67,7 +67,7 @@ def new_scorer(architecture: Architecture, seed: int) -> Params:
     return {"params": layers | ({"HistoryLSTM_0": new_history_lstm(rng, VELOCITY_SIZE, units)} if units else {})}
 
 
-def score(model: Model, part: str, inputs: Inputs, with_hidden: bool = False, block: int = BLOCK_ROWS) -> Any:
+def score(model: Model, part: str, inputs: Inputs, with_hidden: bool = False) -> Any:
     """One part's answer for N rows, after its hidden layer if that is asked for."""
     return score_rows(model, part, arguments_of(inputs, model.features(part)), with_hidden)
 

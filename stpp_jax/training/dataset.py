@@ -140,7 +140,7 @@ class Dataset:
     @functools.cached_property
     def encoded(self) -> list[tuple[Example, State]]:
         """The start of each filmed sequence, encoded and rated, and the moments of its verdicts."""
-        model = self.model.changed(sightings=False, looks_per_second=LOOKS_PER_SECOND)
+        model = self.model.changed(looks_per_second=LOOKS_PER_SECOND)
 
         def run(example: Example) -> tuple[Example, State]:
             assert example.frames

@@ -34,6 +34,8 @@ CUE_EXCERPT_STRIDE = 8  # of the excerpts without frames, the cues learn from on
 def parts_of(settings: Settings, seeing: bool) -> list[str]:
     """The parts that these settings call for, in the order of training. `seeing` is whether there are frames."""
     process, learned = settings.process, settings.linking.linker == "learned"
+    vision, learned_appearance = settings.vision, "appearance" in settings.cues.names
+    seeing = seeing and (vision.second_look or vision.sightings or learned_appearance)
     cues = seeing or bool(settings.cues.blind_names)
     needed = {
         "marks": process.marks != "none",
@@ -43,7 +45,7 @@ def parts_of(settings: Settings, seeing: bool) -> list[str]:
         "second_rating": seeing and process.rating == "marked",
         "cues": cues and learned,
         "integrator": cues and learned,
-        "second_links": seeing and learned,
+        "second_links": seeing and learned and learned_appearance,
     }
     return [part for part in PARTS if needed.get(part, learned)]
 
@@ -123,7 +125,7 @@ class Tasks:
 
     @functools.cached_property
     def cases(self) -> list[Cases]:
-        filmed = self.data.filmed_excerpts if self.data.filmed else []
+        filmed = self.data.filmed_excerpts if "look" in self.data.model.weights and self.data.filmed else []
         return encounter_cases(filmed + self.data.rated[::CUE_EXCERPT_STRIDE], self.settings)
 
     def cues(self) -> Task:
