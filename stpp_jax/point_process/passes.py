@@ -1,5 +1,7 @@
 """Rating detections, in one frame or many. Only a process that steps through every frame loads JAX."""
 
+from typing import Any
+
 import numpy as np
 
 from stpp_jax.checkpoints.model import Model
@@ -65,7 +67,7 @@ def compile_ahead(model: Model, video: Video) -> None:
         scans.compile_ahead(model, video)
 
 
-def __getattr__(name: str) -> object:
+def __getattr__(name: str) -> Any:
     if name not in ("embed_marks", "unit_boxes", "intensity_maps", "unit_warps"):
         raise AttributeError(name)
     from stpp_jax.point_process import scans
