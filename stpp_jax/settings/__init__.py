@@ -11,7 +11,7 @@ from tracking.errors import InputError
 from tracking.settings import AssociationSettings, LinkingSettings
 
 # The learned parts, in the order of training. Those from `look` on need sequences with frames.
-BLIND_PARTS = ("outcomes", "marks", "process", "pairs", "rivals", "polish")
+BLIND_PARTS = ("outcomes", "marks", "process", "pairs", "rivals", "polish", "returns")
 PARTS = (*BLIND_PARTS, "look", "second_rating", "cues", "integrator", "second_links")
 # The options that shape a part's weights or what they mean, so that a checkpoint fixes them.
 STRUCTURE = {

@@ -98,14 +98,14 @@ def true_events(detections: BoxTable, truth: BoxTable, labels: Labels, video: Vi
 def label_links(candidates: Candidates) -> Labels:
     """For tracklets whose table has `true_ids`. Long ones have more at stake, and two false ones have nothing."""
     tracklets, fps = candidates.tracklets, candidates.video.fps
-    tail, head = (_identity_at(tracklets, *each, fps) for each in zip(candidates.ends, candidates.sides, strict=True))
+    tail, head = (identity_at(tracklets, *each, fps) for each in zip(candidates.ends, candidates.sides, strict=True))
     seconds = tracklets.sizes[candidates.pairs].min(axis=1) / fps
     stake = (LEAST_STAKE + np.sqrt(np.minimum(seconds, FULL_STAKE_SECONDS))) * ((tail >= 0) | (head >= 0))
     same = (tail == head) & (tail >= 0)
     return Labels(same[:, None], stake, np.empty((len(same), 0)), np.zeros(len(same)))
 
 
-def _identity_at(tracklets: Tracklets, ends: np.ndarray, chosen: np.ndarray, fps: float) -> np.ndarray:
+def identity_at(tracklets: Tracklets, ends: np.ndarray, chosen: np.ndarray, fps: float) -> np.ndarray:
     """For each chosen tracklet: the true identity that most boxes near the (T,) rows `ends` have, or -1."""
     table, true = tracklets.table, tracklets.table.true_ids
     nearness = np.exp(-abs(table.frames - table.frames[ends][table.ids]) / (IDENTITY_SECONDS * fps))

@@ -17,17 +17,20 @@ from stpp_jax.training.labels import Labels, label_detections, label_proposals
 from stpp_jax.training.loop import Task
 from stpp_jax.training.outcome_task import outcome_task
 from stpp_jax.training.process_task import Clips, process_task
+from stpp_jax.training.returns import return_cases
 from stpp_jax.training.scorer_task import Recipe, Rows, scorer_task
 from stpp_jax.vision import verdicts
 from tracking.features.likeness import LIKENESS
 from tracking.features.marks import mark_names
 from tracking.features.pairs import PAIRS
+from tracking.features.returns import RETURNS
 from tracking.features.rivals import RIVALS
 from tracking.features.track_boxes import TRACK_BOXES
 from tracking.threads import in_parallel
 
 PAIR_WIDTHS = (96, 48, 24)
 SCENE_NOISE = 0.8  # the polish has none: it must know an exact detector when it sees one
+RETURN_CLIPS = 200  # fewer simulated clips show too few objects that come back
 CUE_EXCERPT_STRIDE = 8  # of the excerpts without frames, the cues learn from one in so many
 
 
@@ -37,10 +40,12 @@ def parts_of(settings: Settings, seeing: bool) -> list[str]:
     vision, learned_appearance = settings.vision, "appearance" in settings.cues.names
     seeing = seeing and (vision.second_look or vision.sightings or learned_appearance)
     cues = seeing or bool(settings.cues.blind_names)
+    returns = settings.cues.longest_absence > 0 and settings.training.simulated_clips >= RETURN_CLIPS
     needed = {
         "marks": process.marks != "none",
         "outcomes": process.streams == "outcomes",
         "process": process.streams not in ("none", "outcomes"),
+        "returns": returns and learned,
         "look": seeing,
         "second_rating": seeing and process.rating == "marked",
         "cues": cues and learned,
@@ -60,6 +65,7 @@ def recipes_of(settings: Settings, start: Model | None) -> dict[str, Recipe]:
         "pairs": Recipe(tuple(PAIRS), PAIR_WIDTHS, training.link_steps, training.link_noise, units, SCENE_NOISE),
         "rivals": Recipe(rivals, (64, 32), training.link_steps // 2, training.link_noise / 2, scene_noise=SCENE_NOISE),
         "polish": Recipe(tuple(TRACK_BOXES), (96, 64), training.polish_steps, training.link_noise),
+        "returns": Recipe(tuple(RETURNS), (48, 24), training.cue_steps, training.link_noise, units),
         "second_rating": Recipe(verdicts.FEATURES, (48,), training.second_steps, training.mark_noise),
         "second_links": Recipe(("pair_logit", *LIKENESS), (64, 32), training.second_steps, training.link_noise / 2),
     }
@@ -106,6 +112,11 @@ class Tasks:
                 yield inputs, label_proposals(table, truth)
 
         return self._scorer("polish", excerpts())
+
+    def returns(self) -> Task:
+        names = self.recipes["returns"].features
+        cases = (return_cases(each, names, self.settings) for each in self.data.associated)
+        return self._scorer("returns", (case for some in cases for case in some))
 
     def look(self) -> Task:
         from stpp_jax.training.look_task import crops_of, look_task  # late, since it loads OpenCV

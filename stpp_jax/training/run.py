@@ -24,7 +24,7 @@ from tracking.errors import InputError
 from tracking.io.atomic import write_text
 
 ORIGINS = ("data", "starting checkpoint")
-SEEING_PARTS = PARTS[PARTS.index("look") :]
+LASTING_PARTS = PARTS[PARTS.index("returns") :]
 TRAINED = "trained"  # in a part's progress folder: a checkpoint of that part alone
 
 
@@ -65,9 +65,9 @@ def train(
     for part in PARTS:
         progress = folder / "progress" / part
         if part not in parts:
-            if not (start and part in start.weights and part in SEEING_PARTS):
+            if not (start and part in start.weights and part in LASTING_PARTS):
                 continue
-            source = start  # fine-tuning without frames leaves the parts that read them as they are
+            source = start  # fine-tuning leaves them as they are, if it lacks the frames or the clips for them
         elif (progress / TRAINED / store.MANIFEST).exists():
             source = store.load(progress / TRAINED)
         else:
