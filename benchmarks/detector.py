@@ -36,7 +36,7 @@ def pytorch(pixels, dtype):
 
 
 def ours(pixels, rounded):
-    weights = published_weights(RELEASE)
+    weights = published_weights(Detr(rounded), RELEASE)
     return lambda: jax.device_get(predict(Detr(rounded), weights, pixels))
 
 

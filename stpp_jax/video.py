@@ -1,5 +1,6 @@
 """From a video alone to tracks."""
 
+import math
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -23,7 +24,7 @@ from tracking.threads import ahead
 
 FEWEST_RUNS = 10  # of the detector, however short the video is
 QUIET_SECONDS = 3.0  # before the progress shows
-TERMINAL_SECONDS, LOG_SECONDS = 0.5, 15.0  # between its updates
+IN_A_LOG = {"bar_format": "{desc}: {percentage:.0f}%, {remaining} left\n", "mininterval": 20, "maxinterval": math.inf}
 
 
 def track_video(
@@ -72,8 +73,7 @@ def frames_to_detect(detector: Detector, video: Video, every: int | None = None)
 
 def detect_frames(detector: Detector, frames: Frames, numbers: list[int]) -> Iterator[tuple[int, np.ndarray]]:
     """Each of those frames, with its (N, 6) detections of every class. It shows the time left, even in a log."""
-    interval = TERMINAL_SECONDS if sys.stderr.isatty() else LOG_SECONDS
-    title = f"Detecting in {frames.path.name}"
-    bar = tqdm(numbers, title, unit="frame", leave=False, delay=QUIET_SECONDS, mininterval=interval)
+    style = {"leave": False} if sys.stderr.isatty() else IN_A_LOG
+    bar = tqdm(numbers, f"Detecting in {frames.path}", unit="frame", delay=QUIET_SECONDS, **style)
     for number, picture in zip(bar, ahead(frames.read(numbers)), strict=True):
         yield number, detector.everything(picture)

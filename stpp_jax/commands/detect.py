@@ -13,7 +13,7 @@ import numpy as np
 from stpp_jax.video import detect_frames, frames_to_detect
 from stpp_jax.vision.detectors import BUILT_IN, Detector
 from tracking.errors import InputError
-from tracking.io.atomic import write_text
+from tracking.io.atomic import digest_of, write_text
 from tracking.io.class_names import chosen_numbers
 from tracking.io.footage import IMAGE_SUFFIXES, Frames, files_of
 from tracking.io.hints import Hints
@@ -137,9 +137,4 @@ def _digest(facts: object) -> str:
 
 def _digest_of_footage(path: Path) -> str:
     """Of the content, so that a video may be moved or copied along with its results."""
-
-    def of_file(each: Path) -> str:
-        with each.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-
-    return _digest(list(map(of_file, files_of(path, IMAGE_SUFFIXES) if path.is_dir() else [path])))
+    return _digest(list(map(digest_of, files_of(path, IMAGE_SUFFIXES) if path.is_dir() else [path])))

@@ -3,6 +3,7 @@
 Layers carry timm's names. Batch normalisation is folded into the convolution before it, and so stays frozen.
 """
 
+import functools
 from typing import Any
 
 import jax
@@ -36,8 +37,8 @@ class Backbone(nn.Module):
         return self.vgg(x) if self.architecture == "vgg16" else self.resnet(x)
 
     def conv(self, name: str, x: jax.Array, channels: int, size: int, stride: int = 1) -> jax.Array:
-        product = rounded_convolution if self.rounded and (size == 1 or x.shape[-1] >= WIDE) else None
-        return nn.Conv(channels, (size, size), stride, padding=size // 2, conv_general_dilated=product, name=name)(x)
+        layer = RoundedConv if self.rounded and (size == 1 or x.shape[-1] >= WIDE) else nn.Conv
+        return layer(channels, (size, size), stride, padding=size // 2, name=name)(x)
 
     def resnet(self, x: jax.Array) -> jax.Array:
         x = nn.max_pool(nn.relu(self.conv("conv1", x, 64, 7, 2)), (3, 3), (2, 2), ((1, 1), (1, 1)))
@@ -83,6 +84,15 @@ def rounded_convolution(x: jax.Array, kernel: jax.Array, strides: tuple[int, int
     patches = jnp.concatenate(shifted, axis=-1)
     sums = rounded_dot(patches.reshape(-1, patches.shape[-1]), kernel.reshape(-1, kernel.shape[-1]))
     return sums.reshape(*patches.shape[:-1], -1)
+
+
+def _rounded_zeros(_key: jax.Array, shape: tuple[int, ...], _dtype: Any) -> jax.Array:
+    """These layers are never trained. This only shows a loader which kernels it may store rounded."""
+    return jnp.zeros(shape, jnp.bfloat16)
+
+
+RoundedConv: Any = functools.partial(nn.Conv, conv_general_dilated=rounded_convolution, kernel_init=_rounded_zeros)
+RoundedDense: Any = functools.partial(nn.Dense, dot_general=rounded_dot, kernel_init=_rounded_zeros)
 
 
 def backbone_of(settings: VisionSettings) -> Backbone:

@@ -1,7 +1,6 @@
 """Published weights, such as the backbones' from ImageNet: from the Hugging Face hub or from a folder."""
 
 import functools
-import hashlib
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +12,7 @@ import safetensors.numpy
 from stpp_jax.checkpoints.model import Model, Params, Release
 from stpp_jax.vision.backbones import Backbone, backbone_of
 from tracking.errors import InputError
+from tracking.io.atomic import digest_of
 
 # What new weights are trained on. A checkpoint stores its own release.
 RELEASES = {
@@ -81,10 +81,9 @@ def _address(release: Release) -> str:
 
 
 def read_tensors(release: Release, path: Path) -> dict[str, np.ndarray]:
-    content = path.read_bytes() if path.is_file() else b""
-    if hashlib.sha256(content).hexdigest() != release.sha256:
+    if not path.is_file() or digest_of(path) != release.sha256:
         raise InputError(f"{path} is missing or damaged, or is not {_address(release)}")
-    return safetensors.numpy.load(content)
+    return safetensors.numpy.load_file(path)
 
 
 @functools.cache

@@ -159,7 +159,7 @@ def test_detr_gives_what_transformers_gives():
 def test_without_a_network_the_message_says_what_to_download(monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     with pytest.raises(InputError, match=r"save https://.*detr-resnet-50.*model\.safetensors .* STPP_DETECTOR_DIR"):
-        detr_network.published_weights(detr.RELEASE._replace(revision="0" * 40))
+        detr_network.published_weights(detr_network.Detr(), detr.RELEASE._replace(revision="0" * 40))
 
 
 @pytest.mark.parametrize(

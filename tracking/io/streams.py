@@ -38,7 +38,7 @@ class Stream:
             self.shown, self.name = f"camera {address}", f"camera{address.removeprefix('/dev/video')}"
             return
         scheme, _, rest = address.partition("://")
-        host, _, path = re.split("[?#]", rest.rpartition("@")[2])[0].partition("/")
+        host, _, path = rest.partition("?")[0].rpartition("@")[2].partition("/")
         stem = PurePosixPath(urllib.parse.unquote(path)).stem or host
         self.shown = f"{scheme}://{host}/{path}"
         self.name = re.sub(r"[^\w-]+", "_", stem)[:LONGEST_NAME].strip("_") or "stream"

@@ -46,7 +46,7 @@ def detect(picture: np.ndarray, size: int) -> np.ndarray:
         runtime.prepare_jax()
         from stpp_jax.vision.detectors.detr_network import Detr, predict, published_weights
 
-        weights = published_weights(RELEASE)
+        weights = published_weights(Detr(), RELEASE)
     chances, boxes = map(np.asarray, predict(Detr(), weights, fitted(picture, size)))
     return decoded(chances, boxes, picture.shape[1::-1])
 

@@ -9,7 +9,7 @@ from flax import linen as nn
 
 from stpp_jax.checkpoints.model import Params, Release
 from stpp_jax.layers import forward
-from stpp_jax.vision.backbones import Backbone, rounded_dot
+from stpp_jax.vision.backbones import Backbone, RoundedDense
 from stpp_jax.vision.imagenet import Need, folded_layer, locate, read_tensors
 
 WIDTH, HEADS, HIDDEN, LAYERS, QUERIES = 256, 8, 2048, 6, 100
@@ -59,7 +59,7 @@ class Detr(nn.Module):
         return self.norm(f"{name}_layer_norm", x + self.dense(f"{name}.out_proj", read))
 
     def feed_forward(self, layer: str, x: jax.Array) -> jax.Array:
-        dense = functools.partial(nn.Dense, dot_general=rounded_dot if self.rounded else None)
+        dense = RoundedDense if self.rounded else nn.Dense
         hidden = nn.relu(dense(HIDDEN, name=f"{layer}.fc1")(x))
         return self.norm(f"{layer}.final_layer_norm", x + dense(WIDTH, name=f"{layer}.fc2")(hidden))
 
@@ -86,7 +86,7 @@ def predict(network: Detr, params: Params, pixels: jax.Array) -> tuple[jax.Array
 
 
 @functools.cache
-def published_weights(release: Release) -> Params:
+def published_weights(network: Detr, release: Release) -> Params:
     """On the device."""
     tensors = read_tensors(release, locate(release, NEED))
     backbone = {name.removeprefix(BACKBONE_PREFIX): tensor for name, tensor in tensors.items()}
@@ -99,5 +99,6 @@ def published_weights(release: Release) -> Params:
             return weight
         return {"scale": weight, "bias": bias} if "scale" in shapes else {"kernel": weight.squeeze().T, "bias": bias}
 
-    layers = jax.eval_shape(Detr().init, jax.random.key(0), np.zeros((32, 32, 3)))["params"]
-    return jax.device_put({"params": {name: layer(name, shapes) for name, shapes in layers.items()}})
+    layers = jax.eval_shape(network.init, jax.random.key(0), np.zeros((32, 32, 3)))["params"]
+    params = {name: layer(name, shapes) for name, shapes in layers.items()}
+    return {"params": jax.tree.map(lambda array, like: jax.device_put(array.astype(like.dtype)), params, layers)}

@@ -1,7 +1,6 @@
 """The user's own detector: an ONNX file as Ultralytics exports it, run by ONNX Runtime."""
 
 import ast
-import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from stpp_jax.vision.detectors import Backend
 from tracking.errors import InputError
 from tracking.geometry.boxes import paired_iou
+from tracking.io.atomic import digest_of
 from tracking.io.opencv import cv2
 
 SIZE, STRIDE, GREY = 640, 32, 114  # Ultralytics' defaults
@@ -25,9 +25,7 @@ FATAL_ONLY = 4  # the runtime's level of logging. Its errors are raised too
 
 def backend(path: Path, size: int | None, names: dict[int, str]) -> Backend:
     """`names` serve where the file has none."""
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    export = Export(path, size, names)
+    digest, export = digest_of(path), Export(path, size, names)
     return Backend(export.detect, export.names, repr((digest, size, len(export.names), LEAST_SCORE, MOST_IOU)))
 
 
