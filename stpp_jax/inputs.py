@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from stpp_jax.checkpoints.model import Model
-from tracking.association.gallery import unit
 from tracking.association.live import usable_rows
+from tracking.association.metric import unit
 from tracking.errors import InputError
 from tracking.geometry.ground import Ground
 from tracking.io.calibration import read_calibration

@@ -45,7 +45,7 @@ class Need(NamedTuple):
     way_around: str
 
 
-FOR_FRAMES = Need("the frames need ImageNet weights", FOLDER_VARIABLE, "pass --noframes")
+FOR_FRAMES = Need("the frames need ImageNet weights", FOLDER_VARIABLE, "pass --noappearance or --noframes")
 
 
 def backbone_params(model: Model) -> Params:

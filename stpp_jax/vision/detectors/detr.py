@@ -60,9 +60,9 @@ def fitted(picture: np.ndarray, size: int) -> np.ndarray:
 
 
 def decoded(chances: np.ndarray, boxes: np.ndarray, image_size: tuple[int, ...]) -> np.ndarray:
-    """(N, 6) in pixels, from what the network gives."""
+    """(N, 6) in pixels, from what the network gives. A van that is half car and half truck is still a sure box."""
     empty, centres, sides = chances[:, -1:], boxes[:, :2], boxes[:, 2:]
     chances = chances[:, NUMBERINGS["coco91"]] / (1 - empty + empty / EMPTY_WEIGHT)
     corners = np.hstack([centres - sides / 2, centres + sides / 2]).clip(0, 1) * (*image_size, *image_size)
-    rows = np.column_stack([corners, chances.max(axis=1), chances.argmax(axis=1)])
+    rows = np.column_stack([corners, chances.sum(axis=1), chances.argmax(axis=1)])
     return rows[rows[:, 4] >= LEAST_SCORE]
