@@ -16,7 +16,7 @@ BENCHMARK = cli.define_benchmark()
 
 
 def main() -> None:
-    sources, results = SOURCES(), [RESULTS_DIR()]
+    sources, results = SOURCES(RESULTS_DIR()), [RESULTS_DIR()]
     if COMPARE_DIR.value:
         results.append(Path(COMPARE_DIR.value).expanduser())
     from stpp_jax.commands.report.page import PAGE, write_report

@@ -16,6 +16,8 @@ from tracking.metrics.evaluation import format_table
 from tracking.simulation.street import street_scene
 from tracking.table import BoxTable
 
+DIVIDER = 4  # pixels of black, between the detections and the tracks
+
 
 def run_demo(model: Model, output_dir: Path, seed: int, length: int) -> None:
     """Leaves the scene as a sequence that the other commands can read, its tracks, and demo.mp4."""
@@ -51,4 +53,5 @@ def _pictures(sequence: Sequence, chances: np.ndarray, truth: BoxTable, tracks: 
         drawing.draw_label(left, "Synthetic detections. Orange: rated noisy, and where those gather", foot)
         drawing.draw_tracks(right, tracks[tracked])
         drawing.draw_label(right, "Tracks", foot)
+        right[:, :DIVIDER] = 0
         yield np.hstack([left, right])

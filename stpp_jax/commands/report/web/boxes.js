@@ -3,7 +3,7 @@
 // A pick is what the reader is following: { result, objects, tracks, error }, with lists of identities.
 
 const EVEN_CHANCE = 0.5;
-const NEAR_IOU = 0.25; // from which a detection is shown beside a picked box
+const NEAR_IOU = 0.25; // from which another box is shown along with a picked one
 
 const area = (box) => (box.right - box.left) * (box.bottom - box.top);
 
@@ -12,6 +12,11 @@ function iou(a, b) {
   const down = Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top);
   const shared = Math.max(across, 0) * Math.max(down, 0);
   return shared && shared / (area(a) + area(b) - shared);
+}
+
+/** The one of `boxes` that overlaps `box` most, if any is near. */
+function nearest(boxes, box) {
+  return boxes.filter((each) => iou(each, box) >= NEAR_IOU).sort((a, b) => iou(b, box) - iou(a, box))[0];
 }
 
 /** The boxes that the pick names: objects before tracks, and of two in turn the later first. */
@@ -23,9 +28,10 @@ function pickedRows(sequence, frame, pick) {
 /** Rows with their `layer`, `label` and `description`, whether they are `picked`, and the pick that a click `picks`. */
 function boxesOf(sequence, frame, result, pick) {
   const named = pickedRows(sequence, frame, pick);
-  const objects = pick?.objects.length ? pick.objects : named.map((track) => track.object);
-  const tracks = pick?.result === result ? pick.tracks : [];
   const truth = sequence.rows("truth", frame);
+  const objectOf = (track) => (track.object === NOBODY ? nearest(truth, track)?.id : track.object);
+  const objects = pick?.objects.length ? pick.objects : named.map(objectOf);
+  const tracks = pick?.result === result ? pick.tracks : [];
 
   const trueBoxes = truth.map((row) => ({
     ...trueBox(sequence, row, result),
@@ -39,11 +45,8 @@ function boxesOf(sequence, frame, result, pick) {
     picks: { result, objects: [], tracks: [row.id] },
   }));
   const detections = sequence.rows("detections", frame).map(detectionBox);
-  if (named.length) {
-    const overlap = (box) => iou(box, named[0]);
-    const [nearest] = detections.filter((box) => overlap(box) >= NEAR_IOU).sort((a, b) => overlap(b) - overlap(a));
-    if (nearest) nearest.picked = true;
-  }
+  const detection = named.length && nearest(detections, named[0]);
+  if (detection) detection.picked = true;
   return [...trackBoxes, ...trueBoxes, ...detections];
 }
 
@@ -62,16 +65,20 @@ function trueBox(sequence, row, result) {
 }
 
 function trackBox(sequence, row, truth) {
-  const box = { ...row, label: `${row.id}` };
+  const box = { ...row, label: `${row.id}`, isTrack: true };
   const name = `Track ${row.id}${withClass(sequence.classNames.found, row)}`;
   const tracked = { ...box, layer: "track", colour: trackColour(row.id) };
   if (!sequence.labelled) return { ...tracked, description: `${name} has the score ${row.score}.` };
   if (row.object === UNSCORED) return { ...box, layer: "unscored", description: `${name} is not scored here.` };
   if (row.object === NOBODY) {
-    const best = Math.max(0, ...truth.map((object) => iou(row, object)));
-    return { ...box, layer: "false", description: `${name} is on no object (IoU ${best.toFixed(2)} at best).` };
+    const object = nearest(truth, row);
+    const near = object ? ` (IoU ${iou(row, object).toFixed(2)} with object ${object.id})` : "";
+    return { ...box, layer: "false", description: `${name} matches nothing${near}.` };
   }
-  const overlap = iou(row, truth.find((object) => object.id === row.object));
+  const overlap = iou(
+    row,
+    truth.find((object) => object.id === row.object),
+  );
   return { ...tracked, description: `${name} is on object ${row.object} (IoU ${overlap.toFixed(2)}).` };
 }
 

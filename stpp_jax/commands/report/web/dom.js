@@ -61,8 +61,9 @@ class List {
     Object.assign(this, { items, rowHeight, selected: items.findIndex(isSelected) });
     this.draw();
     if (this.selected < 0) return;
-    const top = this.selected * rowHeight;
-    this.node.scrollTop = clamp(this.node.scrollTop, top + rowHeight - this.node.clientHeight, top);
+    const offset = this.selected * rowHeight - this.node.scrollTop;
+    if (offset >= 0 && offset + rowHeight <= this.node.clientHeight) return;
+    this.node.scrollTop += offset - rowHeight; // to the second place, since the list's foot may be off the screen
     this.draw();
   }
 

@@ -92,18 +92,28 @@ class ErrorList {
         filters.push({ name: `${name}: ${cause}`, errors: errors.filter((error) => mainCause(error) === cause) });
       }
       if (kind !== "false") continue;
-      filters.push({ name: "False tracks", errors: errors.filter((error) => isFalseTrack(this.sequence, this.result, error)) });
+      filters.push({
+        name: "False tracks",
+        errors: errors.filter((error) => isFalseTrack(this.sequence, this.result, error)),
+      });
     }
     this.#filters = filters.filter(({ errors }, k) => errors.length || k === 0);
     menu.replaceChildren(...this.#filters.map(({ name, errors }) => new Option(`${name} (${errors.length})`, name)));
-    menu.selectedIndex = Math.max(this.#filters.findIndex(({ name }) => name === chosen), 0);
+    menu.selectedIndex = Math.max(
+      this.#filters.findIndex(({ name }) => name === chosen),
+      0,
+    );
   }
 
   select(error) {
     const { errors } = this.#filters[byId("error-filter").selectedIndex];
     const onlyAvoided = byId("avoided").checked && !byId("avoided-choice").hidden;
     this.selected = error;
-    this.list.show(errors.filter((each) => each.avoided || !onlyAvoided), ERROR_HEIGHT, (each) => each === error);
+    this.list.show(
+      errors.filter((each) => each.avoided || !onlyAvoided),
+      ERROR_HEIGHT,
+      (each) => each === error,
+    );
   }
 
   #fill(error, row) {

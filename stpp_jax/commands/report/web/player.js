@@ -42,7 +42,10 @@ class Player {
     Object.assign(this, { sequence, frame: 0, wanted: 0, playing: false, hasFilm: false, loading: true });
 
     for (const name of sequence.films.filter((name) => this.video.canPlayType(FILM_TYPES[name.split(".").at(-1)]))) {
-      const loaded = await this.#load(address(sequence.folder, name), signal).then(() => true, () => false);
+      const loaded = await this.#load(address(sequence.folder, name), signal).then(
+        () => true,
+        () => false,
+      );
       if (signal.aborted) return;
       this.hasFilm = loaded;
       if (loaded) break;

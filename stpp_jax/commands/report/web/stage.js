@@ -33,9 +33,16 @@ class Stage {
     this.result = result;
     this.canvas = element("canvas");
     this.overlay = element("div", { class: "overlay" });
-    this.node = element("div", { class: "stage", "data-result": RESULT_NAMES[result] }, this.canvas, this.overlay);
-    this.node.addEventListener("pointerdown", ({ button, target }) => button || (this.pressed = target.picks ?? null));
-    this.node.addEventListener("click", () => onPick(this.pressed)); // in play, the box is replaced before the release
+    this.caption = element("span", { class: "tag caption" });
+    this.node = element("div", { class: "stage", "data-result": RESULT_NAMES[result] });
+    this.node.append(this.canvas, this.overlay, this.caption);
+
+    // In play a box is replaced between press and release, so the stage takes the click in its stead.
+    this.node.addEventListener("pointerdown", ({ target, pointerId }) => {
+      this.pressed = target.picks ?? null;
+      this.node.setPointerCapture(pointerId);
+    });
+    this.node.addEventListener("click", () => onPick(this.pressed));
   }
 
   /** Returns the boxes that are picked. */
@@ -46,17 +53,20 @@ class Stage {
 
     const all = [...boxesOf(sequence, frame, this.result, pick), ...ghostOf(sequence, frame, this.result, pick)];
     const picked = all.filter((box) => box.picked);
-    const isWrong = picked.some((box) => box.layer === "miss" || box.layer === "false"); // its detection tells why
-    const isOn = (box) => layers.has(box.layer) || (box.isDetection ? layers.has("detection") || (box.picked && isWrong) : box.picked);
-    const boxes = all.filter(isOn).map((box) => this.#onScreen(box)).filter((box) => this.#isInView(box));
+    const boxes = switchedOn(all, layers)
+      .map((box) => this.#onScreen(box))
+      .filter((box) => this.#isInView(box))
+      .sort((a, b) => area(b) - area(a)); // the smallest on top, so that each can be clicked
     for (const box of boxes) box.classes = `${box.layer} ${box.picked ? "picked" : picked.length ? "faint" : ""}`;
 
     const labelled = [...this.#callout(sequence, frame, pick), ...boxes.filter((box) => box.picked)];
-    if (boxes.length <= MOST_LABELS) labelled.push(...boxes.filter((box) => !box.picked));
-    const captions = [sequence.results.length > 1 && RESULT_NAMES[this.result], loading && "Loading…"].filter(Boolean);
-    const caption = captions.length ? [element("span", { class: "tag caption" }, captions.join(" "))] : [];
-    const smallestLast = boxes.sort((a, b) => area(b) - area(a)); // so that each can be clicked
-    this.overlay.replaceChildren(...smallestLast.map(boxNode), ...this.#labels(labelled).reverse(), ...caption);
+    const others = boxes.filter((box) => !box.picked && (box.isTrack || !picked.length));
+    if (others.length <= MOST_LABELS) labelled.push(...others);
+    this.overlay.replaceChildren(...boxes.map(boxNode), ...this.#labels(labelled).reverse());
+
+    const name = sequence.results.length > 1 && RESULT_NAMES[this.result];
+    const state = loading ? "Loading…" : !picture && "No frames";
+    this.caption.textContent = [state, name].filter(Boolean).join(" · ");
     return picked;
   }
 
@@ -116,10 +126,19 @@ class Stage {
   }
 }
 
+/** The boxes of the chosen layers, and the picked ones. A picked detection shows only where it may explain an error. */
+function switchedOn(boxes, layers) {
+  const isWrong = boxes.some((box) => box.picked && ["miss", "false"].includes(box.layer));
+  const isWanted = (box) => (box.isDetection ? layers.has("detection") || (box.picked && isWrong) : box.picked);
+  return boxes.filter((box) => layers.has(box.layer) || isWanted(box));
+}
+
 const colourStyle = (box) => (box.colour ? { "--colour": box.colour } : {});
 
 function boxNode(box) {
-  const [left, top, width, height] = [box.left, box.top, box.right - box.left, box.bottom - box.top].map((x) => `${x}px`);
+  const [left, top, width, height] = [box.left, box.top, box.right - box.left, box.bottom - box.top].map(
+    (x) => `${x}px`,
+  );
   const style = { left, top, width, height, ...colourStyle(box) };
   const node = element("div", { class: `box ${box.classes}`, title: box.description, style });
   return Object.assign(node, { picks: box.picks });

@@ -16,7 +16,11 @@ class Timeline {
   /** `onSeek(frame)`, `onPick(pick)` and `onError(result, error)` hear of the reader's choices. */
   constructor(listeners) {
     Object.assign(this, listeners, { axis: byId("axis"), kindMenu: byId("lane-kind") });
-    this.list = new List(byId("lanes"), (lane, row) => this.#fill(lane, row), (lane, click) => this.#choose(lane, click));
+    this.list = new List(
+      byId("lanes"),
+      (lane, row) => this.#fill(lane, row),
+      (lane, click) => this.#choose(lane, click),
+    );
     this.kindMenu.addEventListener("change", () => this.draw());
 
     const scrub = (event) => event.buttons && this.onSeek(this.#frameAt(event.clientX));
@@ -74,7 +78,8 @@ class Timeline {
   #turn(event) {
     const sideways = event.shiftKey ? event.deltaX || event.deltaY : event.deltaX;
     if (Math.abs(sideways) >= Math.abs(event.deltaY)) this.#view(this.start + sideways / this.#pixels(1), this.frames);
-    else if (event.ctrlKey || event.currentTarget === this.axis) this.zoom(2 ** (-event.deltaY / 200), this.#frameAt(event.clientX));
+    else if (event.ctrlKey || event.currentTarget === this.axis)
+      this.zoom(2 ** (-event.deltaY / 200), this.#frameAt(event.clientX));
     else return;
     event.preventDefault();
   }
@@ -103,7 +108,9 @@ class Timeline {
     this.#drawAxis();
     const isInView = (lane) => this.#overlapsView(lane.start, lane.stop) || this.#isPicked(lane);
     const strips = this.kindMenu.value === "objects" ? this.results.length : 1;
-    this.list.show(this.#lanesOfKind().filter(isInView), strips * STRIP_HEIGHT + LANE_MARGIN, (lane) => this.#isPicked(lane));
+    this.list.show(this.#lanesOfKind().filter(isInView), strips * STRIP_HEIGHT + LANE_MARGIN, (lane) =>
+      this.#isPicked(lane),
+    );
     this.moveTo(this.frame);
   }
 
@@ -119,7 +126,9 @@ class Timeline {
     falses.forEach((count, x) => context.fillRect(x, CHART_HEIGHT - scale * misses[x], 1, -scale * count));
 
     const least = Math.max(TICK_SPACING / this.#pixels(1), 1);
-    const step = [1, 2, 5, 10].map((digit) => digit * 10 ** Math.floor(Math.log10(least))).find((each) => each >= least);
+    const step = [1, 2, 5, 10]
+      .map((digit) => digit * 10 ** Math.floor(Math.log10(least)))
+      .find((each) => each >= least);
     const first = this.sequence.firstFrame;
     ticks.replaceChildren();
     for (let number = Math.ceil((this.start + first) / step) * step; ; number += step) {

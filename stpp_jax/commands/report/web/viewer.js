@@ -24,7 +24,11 @@ class Viewer {
   async open(folder) {
     const menu = byId("sequence");
     menu.value = folder;
-    const sequence = await Sequence.load(folder, () => this.draw(), (error) => this.say(error.message));
+    const sequence = await Sequence.load(
+      folder,
+      () => this.draw(),
+      (error) => this.say(error.message),
+    );
     if (menu.value !== folder) return; // the reader has moved on
     Object.assign(this, { sequence, pick: null });
     this.player.open(sequence).catch((error) => this.say(error.message));
@@ -53,7 +57,8 @@ class Viewer {
     const result = pick?.result ?? (this.results.includes(this.errors.result) ? this.errors.result : this.results[0]);
     Object.assign(this, { pick, notice: "" });
     this.camera.reset(this.sequence);
-    if (this.errors.sequence !== this.sequence || this.errors.result !== result) this.errors.open(this.sequence, result);
+    if (this.errors.sequence !== this.sequence || this.errors.result !== result)
+      this.errors.open(this.sequence, result);
     this.errors.select(pick?.error);
     this.timeline.show(this.results, pick);
     this.draw();
@@ -159,10 +164,15 @@ class Viewer {
 
   #address() {
     const { sequence, pick } = this;
-    const facts = { sequence: sequence.folder, show: this.results.join("-"), frame: sequence.frameNumber(this.player.wanted) };
+    const facts = {
+      sequence: sequence.folder,
+      show: this.results.join("-"),
+      frame: sequence.frameNumber(this.player.wanted),
+    };
     if (pick) facts.result = pick.result;
     if (pick?.error) facts.error = sequence.results[pick.result].errors.indexOf(pick.error);
-    else if (pick) Object.assign(facts, pick.objects.length ? { objects: pick.objects[0] } : { tracks: pick.tracks[0] });
+    else if (pick)
+      Object.assign(facts, pick.objects.length ? { objects: pick.objects[0] } : { tracks: pick.tracks[0] });
     return new URLSearchParams(facts);
   }
 
