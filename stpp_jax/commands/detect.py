@@ -1,6 +1,8 @@
 """Detections for a video alone. They are saved, so that no command makes them twice."""
 
+import functools
 import hashlib
+import itertools
 import json
 import re
 import warnings
@@ -14,13 +16,14 @@ from stpp_jax.video import detect_frames, frames_to_detect
 from stpp_jax.vision.detectors import BUILT_IN, Detector
 from tracking.errors import InputError
 from tracking.io.atomic import digest_of, write_text
+from tracking.io.cells import refuse_lines
 from tracking.io.class_names import chosen_numbers
 from tracking.io.footage import IMAGE_SUFFIXES, Frames, files_of
 from tracking.io.hints import Hints
 from tracking.io.results import write_detections_csv
+from tracking.io.rows import Rows
 from tracking.io.sequences import Sequence
 from tracking.io.sources import Source, video_sources
-from tracking.io.tables import read_table
 from tracking.table import BoxTable
 
 SAVED = "detections"  # the folder, beside the results
@@ -89,8 +92,15 @@ class Saved:
             write_text(self.note_file, json.dumps(wanted._asdict()) + "\n")
 
     def read(self, length: int) -> BoxTable:
-        raw = next(iter(read_table(self.table, (), {}).values()))
-        return raw.rows.detections(1, length)
+        """Without the column of names, whose text would take most of the memory."""
+        try:
+            with self.table.open(encoding="utf-8") as file:
+                lines = itertools.chain(["1,0,0,0,0,0,0"], itertools.islice(file, 1, None))  # no box, for the header
+                values = np.loadtxt(lines, delimiter=",", usecols=range(7), comments=None, ndmin=2)
+        except ValueError as error:
+            raise InputError(f"{self.table} is damaged, so delete it to detect again: {error}") from None
+        refuse = functools.partial(refuse_lines, self.table, np.arange(len(values)) + 1)
+        return Rows(values[:, 0], values[:, 1:5], values[:, 5], values[:, 6], refuse).detections(1, length)
 
 
 def detected_sources(path: Path, hints: Hints, job: DetectJob, results_dir: Path, any_saved: bool) -> list[Source]:

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -68,6 +70,16 @@ def test_every_form_reads_as_the_clean_one(tmp_path, form):
     assert table.frames.tolist() == [0, 0, 2]
     assert table.boxes.tolist() == [[10.5, 20, 40.5, 80], [50, 20, 80, 80], [12, 21, 42, 81]]
     assert table.scores.tolist() == [0.9, 0.5, 0.8]
+
+
+def test_plain_numbers_take_little_memory(tmp_path):
+    read(tmp_path, CLEAN)  # loads the compiled code
+    text = "".join(f"{1 + k % 5},-1,{k},20.25,30.5,60.75,0.9,-1,-1,-1\n" for k in range(20_000)).encode()
+    tracemalloc.start()
+    table, _ = read(tmp_path, text)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(table) == 20_000 and peak < 200 * len(table)
 
 
 @pytest.mark.parametrize("text", ["", "\n\n", "frame,id,x,y,w,h,score\n"])

@@ -1,8 +1,11 @@
-"""Delimited text, as programs, spreadsheets and people save it. pandas parses the rows."""
+"""Delimited text, as programs, spreadsheets and people save it. pandas parses any rows but plain numbers."""
 
+import contextlib
 import io
+import itertools
 import re
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,17 +31,18 @@ class Cells(NamedTuple):
     path: Path | zipfile.Path
     header: tuple[str, ...]  # empty if there is none
     lines: np.ndarray
-    rows: list[str]
+    rows: list[str]  # empty for plain numbers, whose text would take far more memory than they do
     separator: str | None  # None for spaces
-    columns: list[Any]  # a pandas Series each
+    columns: list[Any]  # a pandas Series each, or an array for plain numbers
 
     def numbers(self, column: int) -> np.ndarray:
         """(N,) with NaN for a cell that is no number, or is not there."""
-        import pandas as pd
-
         if column >= len(self.columns) or self.columns[column].dtype == bool:
             return np.full(len(self.lines), np.nan)
-        cells = self.columns[column]
+        if isinstance(cells := self.columns[column], np.ndarray):
+            return cells
+        import pandas as pd
+
         cells = cells if cells.dtype.kind in "iuf" else cells.astype(str).str.strip(" '")
         return pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
 
@@ -46,13 +50,19 @@ class Cells(NamedTuple):
         """(N,) strings as they are written, with any leading zeros."""
         if column >= len(self.columns):
             return np.full(len(self.lines), "", object)
-        cells = _parse(self.rows, self.separator, dtype=str)[self.columns[column].name]
+        worded = self._with_rows()
+        cells = _parse(worded.rows, self.separator, dtype=str)[worded.columns[column].name]
         return cells.fillna("").str.strip(" '").to_numpy(object)
+
+    def filled(self, column: int) -> np.ndarray:
+        """(N,) bool: the cell has anything in it."""
+        if column >= len(self.columns) or not self.rows:
+            return np.full(len(self.lines), column < len(self.columns))
+        return self.columns[column].notna().to_numpy()
 
     def is_text(self, column: int) -> bool:
         """Whether most of the column's filled cells are not numbers."""
-        filled = self.columns[column].notna().sum() if column < len(self.columns) else 0
-        return bool(2 * (~np.isnan(self.numbers(column))).sum() < filled)
+        return bool(2 * (~np.isnan(self.numbers(column))).sum() < self.filled(column).sum())
 
     def refuse(self, faulty: np.ndarray | np.bool, cause: str) -> None:
         refuse_lines(self.path, self.lines, faulty, cause)
@@ -60,7 +70,10 @@ class Cells(NamedTuple):
     def expect(self, faulty: np.ndarray, wanted: str) -> None:
         """Like `refuse`, and quotes the row."""
         if faulty.any():
-            self.refuse(faulty, f"expected {wanted}, found {self.rows[faulty.argmax()][:80]!r}")
+            self.refuse(faulty, f"expected {wanted}, found {self._with_rows().rows[faulty.argmax()][:80]!r}")
+
+    def _with_rows(self) -> "Cells":
+        return self if self.rows else _cells_in(self.path, read_text(self.path).split("\n"))
 
 
 def refuse_lines(path: Path | zipfile.Path, lines: np.ndarray, faulty: np.ndarray | np.bool, cause: str) -> None:
@@ -78,13 +91,31 @@ def read_text(path: Path | zipfile.Path) -> str:
 
 def read_cells(path: Path | zipfile.Path) -> Cells:
     """Blank rows, comments and titles are skipped."""
+    if path.is_file():  # a pipe cannot be read twice
+        with path.open(encoding="utf-8-sig") as file:
+            if cells := _plain_numbers(path, file):
+                return cells
     return _cells_in(path, read_text(path).split("\n"))
 
 
 def opening_cells(path: Path) -> Cells:
     """Those of the file's first few thousand characters, which show what its columns are."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return _cells_in(path, "".join(file.readlines(OPENING)).split("\n"))
+        lines = file.readlines(OPENING)
+    return _plain_numbers(path, iter(lines)) or _cells_in(path, "".join(lines).split("\n"))
+
+
+def _plain_numbers(path: Path | zipfile.Path, lines: Iterator[str]) -> Cells | None:
+    """None unless every line is a like number of finite values between commas, as programs write them."""
+    with contextlib.suppress(ValueError):
+        top = next(lines, "")
+        if FEWEST_NAMES <= top.count(",") + 1 <= MAX_WIDTH and not _is_numbered_header(top[:MAX_LINE_LENGTH]):
+            counter = itertools.count()
+            counted = (line for line, _ in zip(itertools.chain([top], lines), counter, strict=False))
+            values = np.loadtxt(counted, delimiter=",", comments=None, ndmin=2)
+            if len(values) == next(counter) and np.isfinite(values).all():
+                return Cells(path, (), np.arange(len(values)) + 1, [], ",", list(values.T))
+    return None
 
 
 def _cells_in(path: Path | zipfile.Path, lines: list[str]) -> Cells:

@@ -64,7 +64,7 @@ class _Files:
         self.parse = functools.lru_cache(maxsize=1)(functools.partial(read_file, hints=hints))
 
     def clips_in(self, path: Path) -> list[str]:
-        if path.suffix.lower() != ".json" and names_no_clips(path, self.hints.columns):
+        if path.is_file() and path.suffix.lower() != ".json" and names_no_clips(path, self.hints.columns):
             return [""]
         clips = self.parse(path)
         self.room -= path.stat().st_size
@@ -74,6 +74,8 @@ class _Files:
 
     def read(self, path: Path, clip: str) -> RawDetections:
         clips = {clip: raw} if (raw := self.held.pop((path, clip), None)) else self.parse(path)
+        if len(clips) == 1:
+            self.parse.cache_clear()  # it would stay in memory while the clip is tracked
         if clip not in clips:
             raise InputError(f"{path} has numbers for its first frames, and the names of images for others")
         return clips[clip]

@@ -45,5 +45,5 @@ def read_numbers(path: Path | zipfile.Path, fewest: int, most: int, needed: int 
 
 def check_width(cells: Cells) -> None:
     """For a table without a header."""
-    for column in cells.columns[MAX_COLUMNS:]:
-        cells.refuse(column.notna().to_numpy(), f"more than {MAX_COLUMNS} columns (decimal commas?)")
+    for column in range(MAX_COLUMNS, len(cells.columns)):
+        cells.refuse(cells.filled(column), f"more than {MAX_COLUMNS} columns (decimal commas?)")

@@ -28,25 +28,43 @@ class Rows(NamedTuple):
 
     def table(self, first_frame: int, length: int, ids: np.ndarray | int = -1) -> BoxTable:
         """For a video of `length` frames. Its `sources` are these rows."""
+        corners = self._checked(first_frame, length)
+        return BoxTable.of(self.frames - first_frame, corners, self.scores, ids, self.classes)
+
+    def detections(self, first_frame: int, length: int) -> BoxTable:
+        """The boxes that have an area. Each column is made once, since hours of video have millions of rows."""
+        corners = self._checked(first_frame, length)
+        # One order within a frame, so that the order of the file's rows cannot matter.
+        order = np.lexsort((self.classes, *corners.T, -self.scores, self.frames))
+        order = order[usable(corners)[order]]
+        corners = corners[order]
+        return BoxTable.of([], []).replace(
+            frames=self.frames[order].astype(np.int64) - first_frame,
+            boxes=corners,
+            scores=self.scores[order].astype(np.float64, copy=False),
+            ids=np.full(len(order), -1),
+            classes=self.classes[order].astype(np.int64),
+            sources=order,
+            embeddings=np.empty((len(order), 0), np.float32),
+        )
+
+    def _checked(self, first_frame: int, length: int) -> np.ndarray:
+        """The (N, 4) corners, of rows that are all sound."""
         frames, boxes, scores, classes, refuse = self
-        refuse(~np.isfinite(np.column_stack(self[:4])).all(axis=1), "a value is not finite")
+        finite = np.isfinite(frames) & np.isfinite(boxes).all(axis=1) & np.isfinite(scores) & np.isfinite(classes)
+        refuse(~finite, "a value is not finite")
         refuse((frames < 0) | (frames % 1 != 0), "the frame is not a whole number from 0 or 1")
         refuse(frames > MAX_FRAMES, f"the frame is past the limit of {MAX_FRAMES:,}")
         refuse((abs(boxes) > MAX_COORDINATE).any(axis=1), f"the box is past {MAX_COORDINATE:,.0f} pixels")
         refuse((abs(classes) >= MAX_CLASS) | (classes % 1 != 0), "the class is not a whole number")
-        _, frame, counts = np.unique(frames, return_inverse=True, return_counts=True)
-        refuse(counts[frame] > MAX_BOXES_PER_FRAME, f"the frame has more than {MAX_BOXES_PER_FRAME:,} boxes")
+        numbers, counts = np.unique(frames, return_counts=True)
+        crowded = numbers[counts > MAX_BOXES_PER_FRAME]
+        refuse(np.isin(frames, crowded), f"the frame has more than {MAX_BOXES_PER_FRAME:,} boxes")
         outside = f"the frame is outside the sequence's {first_frame} to {first_frame + length - 1} (see seqLength)"
         refuse((frames < first_frame) | (frames >= first_frame + length), outside)
-        corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
-        return BoxTable.of(frames - first_frame, corners, scores, ids, classes)
-
-    def detections(self, first_frame: int, length: int) -> BoxTable:
-        """The boxes that have an area."""
-        table = self.table(first_frame, length)
-        table = table[usable(table.boxes)]
-        # One order within a frame, so that the order of the file's rows cannot matter.
-        return table[np.lexsort((table.classes, *table.boxes.T, -table.scores, table.frames))]
+        corners = boxes.astype(np.float64, order="C")
+        corners[:, 2:] += corners[:, :2]
+        return corners
 
     def part(self, chosen: np.ndarray) -> "Rows":
         """The rows where the (N,) mask holds. Errors still name their places in the whole file."""

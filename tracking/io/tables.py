@@ -1,12 +1,13 @@
 """Detections as a table: MOT text, or a CSV whose columns a header or the user names."""
 
+import functools
 import re
 from pathlib import Path
 
 import numpy as np
 
 from tracking.errors import InputError
-from tracking.io.cells import Cells, opening_cells, read_cells
+from tracking.io.cells import Cells, opening_cells, read_cells, refuse_lines
 from tracking.io.class_names import number_names
 from tracking.io.columns import AXES, CLASS_COLUMN, ORDER, SKIP, check_roles, given_roles, holds_classes, with_sides
 from tracking.io.header import HARMLESS, PREFIX, plain, roles_in
@@ -41,7 +42,8 @@ def read_table(path: Path, words: tuple[str, ...], names: dict[int, str]) -> dic
     frames, clips = _frames_and_clips(cells, roles)
     scores = _numbers(cells, roles, "score") if "score" in roles else np.ones(len(frames))
     classes, names = _classes(cells, roles, names)
-    whole = RawDetections(Rows(frames, boxes, scores, classes, cells.refuse), names, fractional)
+    refuse = functools.partial(refuse_lines, path, cells.lines)  # this and the copies let go of the cells
+    whole = RawDetections(Rows(frames.copy(), boxes, scores.copy(), classes.copy(), refuse), names, fractional)
     return {"": whole} if clips is None else by_clip(whole, clips)
 
 
@@ -67,14 +69,10 @@ def _roles(cells: Cells, words: tuple[str, ...]) -> dict[str, int]:
     if "x3" in map(plain, cells.header) and not words:
         raise InputError(f"{cells.path}: the header has a polygon's corners, up to x3 or more: expected upright boxes")
     # Other trackers leave a column empty that they have nothing for.
-    empty = [role for role in ("score", "class", "name") if role in roles and _is_empty(cells, roles[role])]
+    empty = [role for role in ("score", "class", "name") if role in roles and not cells.filled(roles[role]).any()]
     denied = [role for role in ("score", "class") if f"{role}={SKIP}" in words]
     _check_nothing_is_lost(cells, roles, denied)
     return {role: k for role, k in roles.items() if role not in empty}
-
-
-def _is_empty(cells: Cells, column: int) -> bool:
-    return column >= len(cells.columns) or not cells.columns[column].notna().any()
 
 
 def _roles_by_place(cells: Cells) -> dict[str, int]:
