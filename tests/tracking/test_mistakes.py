@@ -7,7 +7,7 @@ from tracking.metrics.benchmark import figures, tally
 from tracking.metrics.lanes import lanes
 from tracking.metrics.mistakes import Matched, Mistake, list_mistakes
 from tracking.metrics.suspects import list_suspects
-from tracking.table import BoxTable
+from tracking.table import BoxTable, Video
 
 NONE = BoxTable.of([], [])
 
@@ -67,7 +67,10 @@ def test_the_list_and_the_lanes_add_up_to_the_scores(seed):
 
 
 def test_suspects_without_ground_truth():
-    tracks = boxes((1, 0, 30, 0), (2, 35, 55, 10), (3, 35, 60, 500), (3, 70, 90, 500), (4, 200, 202, 0))
-    found = [(each.kind, each.first, each.last, each.tracks) for each in list_suspects(tracks, fps=10)]
+    """Track 5 ends further from track 2 than track 1 does, and track 6 leaves the picture where track 7 comes in."""
+    tracks = boxes((1, 0, 30, 50), (2, 35, 55, 60), (3, 35, 60, 500), (3, 70, 90, 500), (4, 200, 202, 50))
+    tracks = BoxTable.concatenate([tracks, boxes((5, 0, 30, 80), (6, 0, 30, 990), (7, 35, 55, 990))])
+    tracks, video = tracks.replace(boxes=tracks.boxes + 5), Video(1000, 100, 10, 300)
+    found = [(each.kind, each.first, each.last, each.tracks) for each in list_suspects(tracks, video)]
     assert found == [("break", 29, 35, [1, 2]), ("gap", 59, 70, [3]), ("brief", 200, 201, [4])]
-    assert list_suspects(NONE, fps=10) == []
+    assert list_suspects(NONE, video) == []

@@ -4,36 +4,41 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracking.geometry.boxes import to_points
+from tracking.association.assignment import assign
 from tracking.metrics.mistakes import Mistake
-from tracking.table import BoxTable
+from tracking.table import BoxTable, Video
 
 BRIEF_SECONDS = 0.5  # a shorter track is suspect, and so is a longer gap
 BREAK_SECONDS = 3.0  # within which a track may go on under another identity,
-BREAK_SIZES = 1.0  # and no further away than so many of its longer sides
+BREAK_SIZES = 0.7  # with no edge of its box further away than so many of its longer sides
+BREAK_CAUSE = "starts where another ended"
 
 
-def list_suspects(tracks: BoxTable, fps: float) -> list[Mistake]:
+def list_suspects(tracks: BoxTable, video: Video) -> list[Mistake]:
     """The dearest first."""
     tracks = tracks[np.argsort(tracks.ids, kind="stable")]
     _, first, sizes = np.unique(tracks.ids, return_index=True, return_counts=True)
     heads, tails = tracks[first], tracks[first + sizes - 1]
-    found = [*_breaks(heads, tails, sizes, fps), *_gaps(tracks, fps), *_brief_tracks(heads, tails, sizes, fps)]
+    found = [*_breaks(heads, tails, sizes, video), *_gaps(tracks, video.fps)]
+    found += _brief_tracks(heads, tails, sizes, video.fps)
     return sorted(found, key=lambda each: (-each.cost, each.first))
 
 
-def _breaks(heads: BoxTable, tails: BoxTable, sizes: np.ndarray, fps: float) -> Iterator[Mistake]:
+def _breaks(heads: BoxTable, tails: BoxTable, sizes: np.ndarray, video: Video) -> Iterator[Mistake]:
     """`heads` and `tails` have each track's first and last box, and `sizes` its number of boxes."""
     by_start = np.argsort(heads.frames)
-    windows = heads.frames[by_start].searchsorted(np.add.outer(tails.frames, [0, BREAK_SECONDS * fps]), "right")
-    starts, ends = to_points(heads.boxes)[:, :2], to_points(tails.boxes)[:, :2]
-    reaches = BREAK_SIZES * (tails.boxes[:, 2:] - tails.boxes[:, :2]).max(axis=1)
-    for old, (low, high) in enumerate(windows.tolist()):
-        distances = np.linalg.norm(starts[by_start[low:high]] - ends[old], axis=1)
-        if distances.min(initial=np.inf) <= reaches[old]:
-            new = by_start[low + distances.argmin()]
-            frames, cost = (int(tails.frames[old]), int(heads.frames[new])), int(min(sizes[old], sizes[new]))
-            yield Mistake("break", *frames, cost, [], heads.ids[[old, new]].tolist(), {"starts where another ended": 1})
+    times = np.add.outer(tails.frames, [0, BREAK_SECONDS * video.fps])
+    successors = [by_start[low:high] for low, high in heads.frames[by_start].searchsorted(times, "right")]
+    old = np.repeat(np.arange(len(tails)), [len(each) for each in successors])
+    new = np.concatenate([by_start[:0], *successors])
+
+    ends, starts = tails.boxes[old], heads.boxes[new]
+    distances = abs(starts - ends).max(axis=1) / (ends[:, 2:] - ends[:, :2]).max(axis=1).clip(1)
+    has_left = (ends[:, :2] <= 0).any(axis=1) | (ends[:, 2:] >= video[:2]).any(axis=1)
+    chosen = assign(np.column_stack([old, new]), np.where(has_left, 0, BREAK_SIZES - distances), len(tails), len(heads))
+    for pair in np.column_stack([old, new])[chosen[chosen >= 0]]:
+        frames = int(tails.frames[pair[0]]), int(heads.frames[pair[1]])
+        yield Mistake("break", *frames, int(sizes[pair].min()), [], heads.ids[pair].tolist(), {BREAK_CAUSE: 1})
 
 
 def _gaps(tracks: BoxTable, fps: float) -> Iterator[Mistake]:

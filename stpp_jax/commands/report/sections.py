@@ -51,7 +51,7 @@ def section_of(
     unknown = np.full(len(detections), np.nan)
     noise = track_and_rate(model, detections, video)[1] if model.rates else Noise(unknown, unknown)
     if truth is None:
-        results = [Result(each, None, list_suspects(each, video.fps)) for each in tracks]
+        results = [Result(each, None, list_suspects(each, video)) for each in tracks]
         return Section(sequence, None, results, noise, unknown)
 
     matched = [Matched.of(*scored(without_ignored(each, truth), truth.boxes)) for each in tracks]

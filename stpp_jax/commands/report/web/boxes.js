@@ -38,10 +38,12 @@ function boxesOf(sequence, frame, result, pick) {
     picked: objects.includes(row.id),
     picks: row[`track${result}`] === UNSCORED ? null : { result, objects: [row.id], tracks: [] },
   }));
-  const isLooseOnPick = (row) => row.object === NOBODY && named.length > 0 && iou(row, named[0]) >= NEAR_IOU;
-  const trackBoxes = sequence.rows(`tracks${result}`, frame).map((row) => ({
+  const rows = sequence.rows(`tracks${result}`, frame);
+  const unmatched = rows.filter((row) => row.object < 0); // which is all of them, without ground truth
+  const closest = named.length && nearest(unmatched, named[0]);
+  const trackBoxes = rows.map((row) => ({
     ...trackBox(sequence, row, truth),
-    picked: tracks.includes(row.id) || (row.object >= 0 && objects.includes(row.object)) || isLooseOnPick(row),
+    picked: tracks.includes(row.id) || (row.object >= 0 && objects.includes(row.object)) || row === closest,
     picks: { result, objects: [], tracks: [row.id] },
   }));
   const detections = sequence.rows("detections", frame).map(detectionBox);

@@ -10,6 +10,7 @@ const LABELLED_SPAN = 34;
 const TICK_SPACING = 70;
 const CHART_HEIGHT = 28;
 const FEWEST_FRAMES = 10;
+const OPENING_SECONDS = 180; // that are in view at first, since over an hour a lane is a mere dot
 const CONTEXT_SECONDS = 60; // that are shown around an error, at least
 
 class Timeline {
@@ -33,7 +34,8 @@ class Timeline {
   }
 
   open(sequence) {
-    Object.assign(this, { sequence, start: 0, frames: sequence.length, frame: 0, pick: null });
+    const frames = Math.min(sequence.length, Math.max(OPENING_SECONDS * sequence.fps, FEWEST_FRAMES));
+    Object.assign(this, { sequence, start: 0, frames, frame: 0, pick: null });
     this.kindMenu.value = sequence.labelled ? "objects" : "tracks";
     this.list.node.scrollTop = 0;
   }
@@ -50,7 +52,10 @@ class Timeline {
       this.kindMenu.value = objects.length ? "objects" : "tracks";
     }
     if (!error) return;
-    const frames = Math.min(this.frames, Math.max(CONTEXT_SECONDS * this.sequence.fps, 2 * (error.last - error.first)));
+    const frames = Math.min(
+      this.frames,
+      Math.max(CONTEXT_SECONDS * this.sequence.fps, 2 * (error.last - error.first), FEWEST_FRAMES),
+    );
     if (frames < this.frames) this.#view(frameOf(error) - frames / 2, frames);
   }
 

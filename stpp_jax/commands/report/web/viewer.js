@@ -154,10 +154,11 @@ class Viewer {
 
   #inThisFrame(picked) {
     if (!picked.flat().length) return "It is not in this frame.";
-    const sentences = picked.flatMap((boxes, k) => [
-      ...(picked.length > 1 ? [`${RESULT_NAMES[this.results[k]]}:`] : []),
-      ...boxes.filter((box) => !box.isDetection && box.layer !== "truth").map((box) => box.description),
-    ]);
+    const sentences = picked.map((boxes, k) => {
+      const told = boxes.filter((box) => !box.isDetection && box.layer !== "truth");
+      const text = told.map((box) => box.description).join(" ") || "There is no track.";
+      return picked.length > 1 ? `${RESULT_NAMES[this.results[k]]}: ${text}` : text;
+    });
     const detection = picked[0].find((box) => box.isDetection);
     return ["In this frame:", ...sentences, detection?.description ?? "There is no detection."].join(" ");
   }
