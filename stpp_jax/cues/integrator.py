@@ -2,12 +2,13 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import linen as nn
 
 from stpp_jax.checkpoints.model import Params
 from stpp_jax.cues.kinds import Reading, cue_called
 from stpp_jax.layers import MLP, forward
-from stpp_jax.networks.recurrent import lstm
+from stpp_jax.networks.layers import lstm, new_lstm
 from stpp_jax.settings import Settings
 from tracking.association.histories import Encounters
 
@@ -31,5 +32,6 @@ class Integrator(nn.Module):
     def __call__(self, features: list[jax.Array], gains: jax.Array, seconds: jax.Array) -> jax.Array:
         core = jnp.stack([gains / GAIN_UNIT, jnp.log(seconds + SHORTEST_GAP) / 2 + 1], axis=-1)
         steps = jnp.concatenate([*features, core[:, None].repeat(features[0].shape[1], axis=1)], axis=-1)
-        answers = MLP((UNITS, 1), quiet=True)(lstm(steps.swapaxes(0, 1), UNITS))
+        cell = self.param("lstm", lambda _: new_lstm(np.random.default_rng(0), steps.shape[-1], UNITS))
+        answers = MLP((UNITS, 1), quiet=True)(jnp.stack(lstm(cell, steps.swapaxes(0, 1))))
         return ANSWER_UNIT * answers[..., 0].T + GAIN_SHARE * gains[:, None]

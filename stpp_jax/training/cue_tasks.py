@@ -18,6 +18,7 @@ from stpp_jax.training.loop import Carry, Task
 from stpp_jax.training.scorer_task import pooled, require_some
 
 BATCH_PAIRS = 256
+HEADS = {"softmax": 2, "amendment": 1}  # and their outputs. Only training reads them
 TUNING_PACE = 0.1
 MISS_WEIGHT = 3.0  # of a cue's prediction, against its verdict
 HEARD_SHARE = 0.55  # of the cues, at random, so that any choice of them works
@@ -43,20 +44,25 @@ def _batches(cases: Cases, rows: np.ndarray, seed: int) -> Callable[[int], Cases
 
 
 def cue_task(excerpts: list[Cases], settings: Settings) -> Task:
-    """The cues share no weights, so one sum of their losses trains each alone."""
+    """The cues share no weights, so one sum of their losses trains each alone.
+
+    Each learns the paper's pairs, and to amend the core's gain on its candidates, and so what the core does not know.
+    """
     training, key = settings.training, jax.random.key(settings.training.seed)
     cases = pooled(excerpts, training.seed)
     batches = _batches(cases, np.arange(len(cases.same)), training.seed)
 
     def first_params(name: str) -> Params:
         reading, params = cue_called(name, settings).init_with_output(key, batches(0).encounters)
-        return {"cue": params, "softmax": nn.Dense(2).init(key, reading.features[:, -1])}
+        heads = {head: nn.Dense(size).init(key, reading.features[:, -1]) for head, size in HEADS.items()}
+        return {"cue": params} | heads
 
     def loss(params: Params, carry: Carry, batch: Cases) -> tuple[jax.Array, Carry]:
         total = jnp.zeros(len(batch.same))
         for name, reading in read_cues(settings, params, batch.encounters).items():
-            logits = verdict_of(params[name], reading)
-            total += optax.softmax_cross_entropy_with_integer_labels(logits, batch.same.astype(int))
+            alone = jnp.diff(verdict_of(params[name], reading))[:, 0]
+            amended = batch.gains + forward(nn.Dense(1), params[name]["amendment"], reading.features[:, -1])[:, 0]
+            total += optax.sigmoid_binary_cross_entropy(jnp.where(batch.contested, amended, alone), batch.same)
             total += MISS_WEIGHT * batch.same * jnp.log1p(reading.miss)
         return total.mean(), carry
 

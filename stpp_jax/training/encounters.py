@@ -78,9 +78,9 @@ def cases_of(example: Example, settings: Settings, rng: np.random.Generator) -> 
 
 def encounter_cases(examples: list[Example], settings: Settings) -> list[Cases]:
     def run(number: int) -> list[Cases]:
-        example = examples[number]
-        if (number + 1) % GROUND_STRIDE == 0:
-            example = example._replace(video=example.video._replace(ground=guessed_ground(example)))
+        example, on_ground = examples[number], (number + 1) % GROUND_STRIDE == 0
+        ground = (example.video.ground or guessed_ground(example)) if on_ground else None
+        example = example._replace(video=example.video._replace(ground=ground))
         return cases_of(example, settings, np.random.default_rng([settings.training.seed, number]))
 
     return [cases for some in in_parallel(run, range(len(examples))) for cases in some]

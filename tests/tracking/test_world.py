@@ -10,6 +10,7 @@ from tracking.geometry.positions import ground_positions, on_the_ground
 from tracking.io.calibration import check_calibration, find_calibration, read_calibration
 from tracking.metrics.benchmark import figures, ground_tally
 from tracking.settings import AssociationSettings
+from tracking.simulation.cameras import flat_camera, level_camera, raised_camera
 from tracking.table import BoxTable, Video
 
 # A level camera 2 m above the origin that looks along y, with a focal length of 1,000 pixels. The ground at (X, Y) is
@@ -78,6 +79,37 @@ def test_smoothing_on_the_ground_undoes_the_noise_at_the_feet():
     assert np.linalg.norm(smooth - places, axis=1).mean() < np.linalg.norm(raw - places, axis=1).mean() / 2
     assert ground_positions(tracks[:0], LEVEL, 25).shape == (0, 2)
     assert on_the_ground(BoxTable.of([0, 0], [[0, 0, 9, 230], [0, 0, 9, 250]]), LEVEL).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_smoothing_keeps_up_with_a_car_and_passes_over_a_wild_box(causal):
+    seconds = np.arange(60) / 20
+    bend = np.column_stack([12 * np.sin(seconds) - 6, 32 - 12 * np.cos(seconds)])
+    car = BoxTable.of(range(60), standing(bend), ids=1)
+    assert np.linalg.norm(ground_positions(car, LEVEL, 20, causal) - bend, axis=1).max() < 1
+
+    boxes = standing(np.tile([0.0, 20], (60, 1)))
+    boxes[40, 3] -= 45  # the legs are hidden, which makes it 36 m away
+    assert abs(ground_positions(BoxTable.of(range(60), boxes, ids=1), LEVEL, 20, causal) - [0, 20]).max() < 0.1
+
+
+def test_causal_positions_do_not_depend_on_what_follows():
+    boxes = standing(np.tile([0.0, 20], (30, 1))) + np.random.default_rng(0).normal(0, 3, (30, 4))
+    tracks = BoxTable.of(range(30), boxes, ids=1)
+    whole, start = (ground_positions(each, LEVEL, 10, causal=True) for each in (tracks, tracks[:12]))
+    np.testing.assert_allclose(whole[:12], start)
+
+
+def test_a_still_simulated_camera_knows_its_calibration():
+    rng, video = np.random.default_rng(0), Video(640, 480, 10, 5)
+    cameras = [raised_camera(rng, video, 30, 0.5, restless=0), *(flat_camera(rng, video, 20) for _ in range(4))]
+    cameras.append(cameras[0]._replace(place=np.full(5, 3 - 7j), bearing=np.full(5, np.exp(2j))))
+    still = [camera for camera in cameras if camera.ground]
+    assert len(still) > 2 and level_camera(rng, video, 5, 30, speed=2).ground is None
+    for camera in still:
+        spots = camera.spots(rng, np.arange(5))
+        x, y, _ = camera.project(np.arange(5), spots, np.zeros(5))
+        np.testing.assert_allclose(camera.ground.positions(np.column_stack([x, y])) @ [1, 1j], spots)
 
 
 @pytest.mark.parametrize(("ground", "step"), [(LEVEL, [0.5 / 1.7, 0]), (None, [50 / 170, 0])])

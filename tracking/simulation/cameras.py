@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from tracking.geometry.ground import Ground
 from tracking.simulation.draws import log_uniform, planar_sway, sometimes, sway
 from tracking.table import Video
 
@@ -52,6 +53,19 @@ class Camera(NamedTuple):
     def speed(self) -> float:
         """Its mean speed over the ground, in metres a second."""
         return float(np.abs(np.diff(self.place)).sum() / self.duration)
+
+    @property
+    def ground(self) -> Ground | None:
+        """Its true calibration, or None if it ever moves. A point on the ground is (real, imaginary) there."""
+        if any((track != track[0]).any() for track in (self.place, self.bearing, self.focal, self.centre)):
+            return None
+        sin, cos, focal, centre = np.sin(self.pitch), np.cos(self.pitch), self.focal[0], self.centre[0]
+        back = self.bearing[0].conj()
+        shift = -self.place[0] * back
+        to_own = [[back.real, -back.imag, shift.real], [back.imag, back.real, shift.imag], [0, 0, 1]]
+        to_rays = [[0, -1, 0], [-sin, 0, self.height * cos], [cos, 0, self.height * sin]]
+        to_pixels = np.array([[focal, 0, centre.real], [0, focal, centre.imag], [0, 0, 1]])
+        return Ground(np.linalg.inv(to_pixels @ to_rays @ to_own))
 
     def _depth(self, ahead: np.ndarray | float) -> np.ndarray:
         return ahead * np.cos(self.pitch) + self.height * np.sin(self.pitch)

@@ -3,10 +3,9 @@
 import jax.numpy as jnp
 from flax import linen as nn
 
-from stpp_jax.cues.kinds import Reading
-from stpp_jax.networks.recurrent import HistoryLSTM
+from stpp_jax.cues.kinds import Reading, read_history
 from stpp_jax.settings import Settings
-from tracking.association.histories import SPACING, STEPS, Encounters
+from tracking.association.histories import SPACING, Encounters
 
 GATE, GATE_SPEED = 0.6, 1.0  # body heights from the prediction, and as many more for each second that has passed
 SPEED_UNIT = 0.25  # body heights a second
@@ -20,9 +19,9 @@ class Cue(nn.Module):
     def __call__(self, encounters: Encounters) -> Reading:
         seconds, on_ground = encounters.seconds[..., None], encounters.on_ground[:, None, None]
         steps = encounters.steps / (1 + on_ground * jnp.array([0, DEPTH_DOUBT - 1]))
-        velocities = steps / jnp.maximum(seconds, SPACING)
+        velocities = steps / jnp.maximum(seconds, self.settings.cues.shortest_step)
         columns = jnp.arcsinh(velocities / SPEED_UNIT), jnp.log1p(seconds / SPACING), on_ground + 0 * seconds
-        features, state = HistoryLSTM(self.settings.cues.cue_units, STEPS)(jnp.concatenate(columns, axis=-1))
+        features, state = read_history(self, jnp.concatenate(columns, axis=-1), self.settings.cues.cue_units)
         predicted = nn.Dense(2, kernel_init=nn.initializers.zeros)(state) * seconds[:, -1]
         distance = jnp.sqrt(jnp.square(steps[:, -1] - predicted).sum(axis=-1) + 1e-6)
         return Reading(features, distance / (GATE + GATE_SPEED * seconds[:, -1, 0]))
