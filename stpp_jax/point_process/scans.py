@@ -1,4 +1,4 @@
-"""Running the frame-by-frame point process through one frame or many, on its own predictions."""
+"""Running the frame-by-frame point process through one frame or many."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -7,9 +7,10 @@ import jax
 import numpy as np
 
 from stpp_jax.checkpoints.model import Architecture, Array, Model, Params
-from stpp_jax.networks.batching import CAPACITIES, capacity_for, frame_slots
+from stpp_jax.networks.batching import CAPACITIES, capacity_for, frame_slots, scattered
 from stpp_jax.networks.scorer import scorer
-from stpp_jax.point_process.network import Frame, PointProcess, first_state, scan_frames
+from stpp_jax.point_process.grid import unit_warps
+from stpp_jax.point_process.network import Frame, PointProcess, TeacherForcing, first_state, scan_frames
 from stpp_jax.point_process.ratings import NOISY
 from stpp_jax.settings.process import ProcessSettings
 from tracking.features.marks import mark
@@ -22,13 +23,13 @@ DT, BOXES, MARKS = 0, slice(1, 5), slice(5, None)
 
 def rate_by_frames(model: Model, state: State, marks: np.ndarray, detections: BoxTable, video: Video) -> np.ndarray:
     """(N, RATING_SIZE) for calibrated detections and their (N, F) marks."""
-    return np.concatenate([ratings for _, ratings in _chunks(model, state, marks, detections, video)])
+    return np.concatenate([ratings for _, ratings in chunks(model, state, marks, detections, video)])
 
 
 def intensity_maps(model: Model, detections: BoxTable, video: Video) -> Iterator[np.ndarray]:
     """In chunks of (T, H, W): the intensity of noisy events, or of all events if they share one map."""
     marks = mark({}, model.features("marks"), detections, video)
-    for chunk, (maps, _) in enumerate(_chunks(model, {}, marks, detections, video)):
+    for chunk, (maps, _) in enumerate(chunks(model, {}, marks, detections, video)):
         yield np.asarray(maps)[: video.length - chunk * CHUNK_FRAMES, 0, ..., NOISY]
 
 
@@ -39,10 +40,13 @@ def compile_ahead(model: Model, video: Video) -> None:
         _advance(model, {}, packed, video, 0)
 
 
-def _chunks(
-    model: Model, state: State, marks: np.ndarray, detections: BoxTable, video: Video
+def chunks(
+    model: Model, state: State, marks: np.ndarray, detections: BoxTable, video: Video, events: Array = None
 ) -> Iterator[tuple[Array, np.ndarray]]:
-    """Yields each chunk's (T, 1, H, W, E) intensity, still on the device, and its boxes' (n, RATING_SIZE) ratings."""
+    """Yields each chunk's (T, 1, H, W, E) intensity, still on the device, and its boxes' (n, RATING_SIZE) ratings.
+
+    The event stream reads the true (N, 2) `events`, if they are given, in place of the model's own.
+    """
     boxes, slots = unit_boxes(detections.boxes, video.width, video.height), frame_slots(detections.frames)
     length = 1 if video.length == 1 else CHUNK_FRAMES
     for start in range(0, video.length, length):
@@ -52,11 +56,12 @@ def _chunks(
         packed[:, 0, DT] = 1 / video.fps
         packed[frames, places, BOXES] = boxes[rows]
         packed[frames, places, MARKS] = marks[rows]
-        intensity, ratings = _advance(model, state, packed, video, start)
+        true_events = None if events is None else scattered(events[rows], (frames, places), packed.shape[:2])
+        intensity, ratings = _advance(model, state, packed, video, start, true_events)
         yield intensity, np.asarray(ratings)[frames, 0, places]
 
 
-def _advance(model: Model, state: State, packed: np.ndarray, video: Video, start: int) -> tuple[Array, jax.Array]:
+def _advance(model: Model, state: State, packed: np.ndarray, video: Video, start: int, events: Array = None) -> tuple:
     settings, warps, image_features = model.settings.process, None, None
     if video.warps is not None or video.image_features:
         frames = np.minimum(np.arange(start, start + len(packed)), video.length - 1)
@@ -67,17 +72,18 @@ def _advance(model: Model, state: State, packed: np.ndarray, video: Video, start
         memory = model.placed(memory)
     program = _program(settings, model.architectures.get("marks"))
     params = model.params("marks"), model.params("process")
-    state["process"], prediction = program(*params, memory, packed, warps, image_features)
+    state["process"], prediction = program(*params, memory, packed, warps, image_features, events)
     return prediction
 
 
 @functools.cache
 def _program(settings: ProcessSettings, architecture: Architecture | None) -> Callable:
     def run(marks: Params, process: Params, memory: State, *inputs: Array) -> tuple:
-        packed, warps, image_features = jax.tree.map(lambda x: x[:, None], inputs)  # a batch of one
+        packed, warps, image_features, events = jax.tree.map(lambda x: x[:, None], inputs)  # a batch of one
         embedding, prior = embed_marks(architecture, marks, packed[..., MARKS])
         frames = Frame(packed[..., BOXES], embedding, prior, packed[..., 0, DT], warps, image_features)
-        return scan_frames(PointProcess(settings), process, memory, frames)
+        forcing = None if events is None else TeacherForcing(events, np.ones(events.shape[:2], bool))
+        return scan_frames(PointProcess(settings), process, memory, frames, forcing)
 
     return jax.jit(run)
 
@@ -91,10 +97,3 @@ def embed_marks(architecture: Architecture | None, params: Params, marks: Array,
 def unit_boxes(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
     """(N, 4) pixels to fractions of the image."""
     return boxes / (width, height, width, height)
-
-
-def unit_warps(warps: np.ndarray, width: float, height: float) -> np.ndarray:
-    """(..., 2) complex warps as `grid.carry` takes them. A roll is too small to matter to the grid."""
-    zoom, centre = abs(warps[..., 0]), complex(width, height) / 2
-    shift = warps @ [centre, 1] - zoom * centre
-    return np.stack([zoom, shift.real / width, shift.imag / height], axis=-1).astype(np.float32)

@@ -26,6 +26,14 @@ class ProcessSettings(Options):
     grid_height: int = option(18, "Rows of the intensity map.", low=1, high=512)
     grid_width: int = option(32, "Columns of the intensity map.", low=1, high=512)
     channels: int = option(8, "Hidden channels of each ConvLSTM. Time grows with their square.", low=4, high=4096)
+    merge_layers: int = option(0, "Further 3 × 3 layers of ψ1, over the boxes and the picture together.", high=16)
+    longest_silence: float = option(60.0, "Seconds without an event, past which Eq. 9 sees no difference.", low=0.01)
+    window: float = option(
+        1.0,
+        "With marks=none, the share of the image's sides that a training clip shows, around a box.",
+        low=0.05,
+        high=1,
+    )
     decay: str = option("learned", "How past events fade (Eq. 9).", choices=("learned", "exponential"))
     activation: str = option("softplus", "The σ of Eq. 10.", choices=("softplus", "elu", "biased_relu", "sigmoid"))
     loss: str = option(
@@ -42,12 +50,14 @@ class ProcessSettings(Options):
     event_threshold: float = option(0.5, "A box rated above this is an event, and `ratio` deletes it.", high=1)
     backward: bool = option(True, "Offline, run the process backwards in time too, and take the mean rating.")
     min_rating: float = option(0.05, "`marked` drops the boxes that are less likely than this to be good.", high=1)
-    sample_events: bool = option(False, "Let `ratio` count sampled events, and not expected ones.")
+    sample_events: bool = option(False, "Let `ratio` count events that are drawn for each cell, not expected ones.")
     sampling_seed: int = option(0, "The seed of those samples.", high=2**31 - 1)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.rating == "marked" and self.marks == "none":
             raise InputError("with marks=none, rating must be ratio")
+        if self.window < 1 and self.marks != "none":
+            raise InputError("a window below 1 needs marks=none")
         if self.rating == "ratio" and self.streams in ("none", "outcomes"):
             raise InputError(f"with streams={self.streams}, rating must be marked")

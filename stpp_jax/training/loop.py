@@ -78,9 +78,15 @@ def in_pieces(loss: Loss, count: int) -> Loss:
 
     def forward(params: Params, carry: Carry, batch: Batch) -> tuple[tuple[jax.Array, Carry], Params]:
         pieces = jax.tree.map(lambda x: x.reshape(len(x) // count, count, *x.shape[1:]).swapaxes(0, 1), (carry, batch))
-        (values, carry), gradients = jax.lax.map(lambda x: jax.value_and_grad(loss, has_aux=True)(params, *x), pieces)
+
+        def add(total: Params, piece: tuple[Carry, Batch]) -> Any:
+            results, gradient = jax.value_and_grad(loss, has_aux=True)(params, *piece)
+            return jax.tree.map(jnp.add, total, gradient), results
+
+        total, results = jax.lax.scan(add, jax.tree.map(jnp.zeros_like, params), pieces)
+        values, carry = results
         carry = jax.tree.map(lambda x: x.swapaxes(0, 1).reshape(-1, *x.shape[2:]), carry)
-        return (values.mean(), carry), jax.tree.map(lambda x: x.mean(axis=0), gradients)
+        return (values.mean(), carry), jax.tree.map(lambda x: x / count, total)
 
     pieced = jax.custom_vjp(loss)
     pieced.defvjp(forward, lambda gradient, scale: (jax.tree.map(lambda x: scale[0] * x, gradient), None, None))

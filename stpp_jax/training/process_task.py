@@ -4,6 +4,8 @@ Each lane of the batch plays a run of consecutive clips and keeps its state from
 in the states that they reach in use.
 """
 
+import functools
+import math
 from typing import NamedTuple
 
 import jax
@@ -14,8 +16,16 @@ from stpp_jax.checkpoints.model import Array, Model, Params
 from stpp_jax.networks.batching import frame_slots, scattered
 from stpp_jax.point_process import grid
 from stpp_jax.point_process.likelihood import map_loss
-from stpp_jax.point_process.network import Frame, PointProcess, TeacherForcing, events_by_map, first_state, scan_frames
-from stpp_jax.point_process.passes import embed_marks, unit_boxes
+from stpp_jax.point_process.network import (
+    Frame,
+    PointProcess,
+    Prediction,
+    TeacherForcing,
+    events_by_map,
+    first_state,
+    scan_frames,
+)
+from stpp_jax.point_process.scans import embed_marks, unit_boxes
 from stpp_jax.settings import Settings
 from stpp_jax.settings.process import ProcessSettings
 from stpp_jax.settings.training import TrainingSettings
@@ -28,6 +38,11 @@ from tracking.table import State
 CLIPS_PER_RUN = 8
 CAPACITY_STEP, WHOLE_FRAMES = 8, 0.95  # that share of the frames keep all their boxes
 USUAL_BOXES = 16  # weighs the boxes' loss against the map's
+LEAST_AREA = 0.3  # cells
+WIDEST_ZOOM = 2.0  # a window's objects are up to so many times smaller than they were filmed
+OFF_CENTRE = 0.15  # of a window's sides: how far its chosen box may lie from its middle
+ELSEWHERE_CHANCES = (-0.3, 2.0)  # a run's lies between these: most have an event in every frame, and some in none
+CACHED_CELLS = 1400  # of all the maps of a piece of the batch: so many stay in a CPU's cache
 
 
 class Clip(NamedTuple):
@@ -39,8 +54,43 @@ class Clip(NamedTuple):
     labels: Labels  # (T, K, ...)
     dt: Array  # (T,) seconds
     forced: Array  # (T,) bool: the event stream reads the labels
+    elsewhere: Array  # (T,) bool: the event stream takes it that an event happened outside the view
     fresh: Array  # () bool: a run starts here
     image_features: Array  # (T, H, W, F) for the image stream, zero in a sequence without frames; or None
+
+
+class View(NamedTuple):
+    """The part of the image that a clip shows, as fractions of the image. It may reach outside it."""
+
+    corner: np.ndarray  # (2,) x, y
+    side: float
+
+    def boxes(self, boxes: np.ndarray) -> np.ndarray:
+        """(N, 4) from fractions of the image to fractions of the view."""
+        return (boxes - np.tile(self.corner, 2)) / self.side
+
+    def cells(self, maps: list[np.ndarray], window: float) -> np.ndarray:
+        """(T, h, w, F) from (H, W, F) maps of the image: the nearest cell to each of a grid `window` times as wide."""
+
+        def along(start: float, cells: int) -> np.ndarray:
+            count = math.ceil(window * cells)
+            return ((start + self.side * (np.arange(count) + 0.5) / count) * cells).astype(int).clip(0, cells - 1)
+
+        rows, columns = map(along, self.corner[::-1], maps[0].shape[:2])
+        return np.stack([each[rows[:, None], columns] for each in maps])
+
+
+WHOLE_IMAGE = View(np.zeros(2), 1.0)
+
+
+def random_view(rng: np.random.Generator, excerpt: Example, frame: int, window: float) -> View:
+    """Around a box of `frame` or the next that has any. Most of an image is empty, and would teach nothing."""
+    detections, video = excerpt.detections, excerpt.video
+    frame = detections.frames[min(int(detections.frames.searchsorted(frame)), len(detections) - 1)]
+    rows = detections.between(frame, frame + 1)
+    box = unit_boxes(detections.boxes[rng.integers(rows.start, rows.stop)], video.width, video.height)
+    side = window * WIDEST_ZOOM ** rng.random()
+    return View((box[:2] + box[2:]) / 2 - side * (0.5 + rng.uniform(-OFF_CENTRE, OFF_CENTRE, 2)), side)
 
 
 class Clips:
@@ -54,20 +104,35 @@ class Clips:
         filmed = (excerpt.video.image_features for excerpt in excerpts if excerpt.video.image_features)
         self.blank: Array = next((0 * features[0] for features in filmed), None)
         self.capacity = CAPACITY_STEP * int(np.quantile(counts, WHOLE_FRAMES) // CAPACITY_STEP + 1)
+        self.run = functools.lru_cache(2 * settings.batch_size)(self._run)
 
-    def __call__(self, step: int) -> Clip:
-        clips = [self.clip(step, lane) for lane in range(self.settings.batch_size)]
-        return jax.tree.map(lambda *parts: np.stack(parts), *clips)
+    def __call__(self, step: int, window: float = 1.0) -> Clip:
+        """Each clip shows `window` of the image's sides."""
+        length, runs, positions = self.settings.clip_length, [], []
+        for lane in range(self.settings.batch_size):
+            number, position = divmod(step + lane, CLIPS_PER_RUN)
+            runs.append(self.run(lane, number, window))
+            positions.append(position)
 
-    def clip(self, step: int, lane: int) -> Clip:
-        settings, length = self.settings, self.settings.clip_length
-        run, position = divmod(step + lane, CLIPS_PER_RUN)
-        rng = np.random.default_rng([settings.seed, lane, run])
-        excerpt, marks, labels = self.excerpts[rng.integers(len(self.excerpts))]
+        def cut(*columns: np.ndarray) -> np.ndarray:
+            return np.stack(
+                [column[k * length : (k + 1) * length] for column, k in zip(columns, positions, strict=True)]
+            )
+
+        return jax.tree.map(cut, *runs)._replace(fresh=np.array(positions) == 0)
+
+    def _run(self, lane: int, number: int, window: float) -> Clip:
+        """All the clips of one run, as one."""
+        settings, length = self.settings, CLIPS_PER_RUN * self.settings.clip_length
+        rng = np.random.default_rng([settings.seed, lane, number])
+        # Taken in turn, the excerpts give each batch the same blend of sequences, and so a steady rate of events.
+        excerpt, marks, labels = self.excerpts[(number * settings.batch_size + lane) % len(self.excerpts)]
         video, detections = excerpt.video, excerpt.detections
-        start = int(rng.integers(max(video.length - CLIPS_PER_RUN * length, 0) + 1)) + position * length
+        start = int(rng.integers(max(video.length - length, 0) + 1))
+        view = random_view(rng, excerpt, start + length // 2, window) if window < 1 else WHOLE_IMAGE
         span = detections.between(start, start + length)
-        rows = np.arange(span.start, span.stop)
+        boxes = view.boxes(unit_boxes(detections.boxes[span], video.width, video.height))
+        rows = span.start + np.flatnonzero(((boxes[:, :2] < 1) & (boxes[:, 2:] > 0)).all(axis=1))
         # The rare frame that has too many boxes loses its weakest.
         rows = rows[np.lexsort((-detections.scores[rows], detections.frames[rows]))]
         rows = rows[frame_slots(detections.frames[rows]) < self.capacity]
@@ -76,37 +141,68 @@ class Clips:
         def lay_out(array: np.ndarray) -> np.ndarray:
             return scattered(array, where, (length, self.capacity))
 
+        image_features = None
+        if self.blank is not None:
+            pictures = list(video.image_features or ())[start : start + length]
+            pictures += [self.blank] * (length - len(pictures))
+            image_features = view.cells(pictures, window)
         # One shift for the whole run: the streams would only average fresh noise away.
         shift = settings.mark_noise / 2 * rng.standard_normal((1, marks.shape[1]), np.float32)
         return Clip(
-            boxes=lay_out(unit_boxes(detections.boxes[rows], video.width, video.height)),
+            boxes=lay_out(boxes[rows - span.start]),
             marks=lay_out(marks[rows]),
             noise=np.tile(shift, (length, 1, 1)),
             labels=Labels(*(lay_out(column[rows]) for column in labels)),
             dt=np.full(length, 1 / video.fps, np.float32),
             forced=np.full(length, rng.random() < settings.label_share),
-            fresh=np.array(position == 0),
-            image_features=None if self.blank is None else self.image_features(video.image_features or (), start),
+            # Or else a short silence would tell that the events are near, which it does not in a whole image.
+            elsewhere=(window < 1) & (rng.random(length) < rng.uniform(*ELSEWHERE_CHANCES)),
+            fresh=None,
+            image_features=image_features,
         )
 
-    def image_features(self, features: tuple[np.ndarray, ...], start: int) -> np.ndarray:
-        frames = range(start, start + self.settings.clip_length)
-        return np.stack([features[frame] if frame < len(features) else self.blank for frame in frames])
 
-
-def event_maps(boxes: jax.Array, labels: Labels, settings: ProcessSettings) -> tuple[jax.Array, jax.Array]:
-    """From (B, K, ...) boxes and labels: the (B, H, W, E) true events, and each cell's weight, low on distractors."""
-    coverage = grid.cover(boxes, settings.grid_height, settings.grid_width)
+def event_maps(coverage: grid.Coverage, labels: Labels, settings: ProcessSettings) -> tuple[jax.Array, jax.Array]:
+    """From (B, K, ...) labels: the (B, H, W, E) share of each cell that has events, and its weight in the loss."""
     on_distractor = 1 - labels.weight[..., None]
     maps = grid.mask(coverage, jnp.concatenate([events_by_map(labels.events, settings), on_distractor], axis=-1))
-    return maps[..., :-1], 1 - maps[..., -1:]
+    return maps[..., :-1], (1 - maps[..., -1:]) / math.prod(maps.shape[1:3])
+
+
+def event_maps_within_boxes(
+    coverage: grid.Coverage, areas: jax.Array, labels: Labels, settings: ProcessSettings
+) -> tuple[jax.Array, jax.Array]:
+    """The same for the ratio rule: the share is of the cell's detected part, and an empty cell has no weight.
+
+    Each box has one vote, which it spreads over its (B, K) area in cells. A small box so counts as much as a large one.
+    """
+    votes = (labels.weight / areas.clip(min=LEAST_AREA) / USUAL_BOXES)[..., None]
+    maps = grid.paint(coverage, jnp.concatenate([votes * events_by_map(labels.events, settings), votes], axis=-1))
+    return maps[..., :-1] / maps[..., -1:].clip(min=1e-12), maps[..., -1:]
+
+
+def _frame_loss(prediction: Prediction, boxes: jax.Array, labels: Labels, settings: ProcessSettings) -> jax.Array:
+    """(B,)."""
+    height, width = prediction.intensity.shape[1:3]
+    coverage = grid.cover(boxes, height, width)
+    if settings.rating == "ratio":
+        areas = (boxes[..., 2:] - boxes[..., :2]).prod(axis=-1) * height * width
+        events, weight = event_maps_within_boxes(coverage, areas, labels, settings)
+    else:
+        events, weight = event_maps(coverage, labels, settings)
+    loss = (weight * map_loss(prediction.intensity, events, settings)).sum(axis=(1, 2, 3))
+    if settings.marks != "none":
+        loss += answer_loss(prediction.rating, labels).sum(axis=-1) / USUAL_BOXES
+    return loss
 
 
 def _frames(clips: Clip, model: Model) -> Frame:
     """What needs no state is worked out for all frames at once, outside the scan."""
     architecture, params = model.architectures.get("marks"), model.weights.get("marks")
     embedding, prior = embed_marks(architecture, params, clips.marks, clips.noise)
-    return Frame(clips.boxes, embedding, prior, clips.dt, image_features=clips.image_features)
+    return Frame(
+        clips.boxes, embedding, prior, clips.dt, image_features=clips.image_features, elsewhere=clips.elsewhere
+    )
 
 
 def _time_first(clips: Clip) -> Clip:
@@ -123,17 +219,15 @@ def clip_loss(model: Model, params: Params, state: State, clips: Clip) -> tuple[
     state = jax.tree.map(lambda x: jnp.where(clips.fresh.reshape(-1, *[1] * (x.ndim - 1)), 0, x), state)
     frames, forcing = _frames(clips, model), TeacherForcing(clips.labels.events, clips.forced)
     state, prediction = scan_frames(_process(model.settings), params, state, frames, forcing)
-    events, weight = jax.vmap(lambda boxes, labels: event_maps(boxes, labels, settings))(clips.boxes, clips.labels)
-    loss = (weight * map_loss(prediction.intensity, events, settings)).sum(axis=-1).mean()
-    if settings.marks != "none":
-        loss += answer_loss(prediction.rating, clips.labels).sum(axis=-1).mean() / USUAL_BOXES
-    return loss, state
+    losses = jax.vmap(functools.partial(_frame_loss, settings=settings))(prediction, clips.boxes, clips.labels)
+    return losses.mean(), state
 
 
 def process_task(model: Model, clips: Clips) -> Task:
     """`model` supplies the settings and the mark network, which stays frozen."""
-    training = model.settings.training
-    state = first_state(model.settings.process, training.batch_size)
+    training, window = model.settings.training, model.settings.process.window
+    state = first_state(model.settings.process, training.batch_size, window)
+    batch = functools.partial(clips, window=window)
 
     @jax.jit
     def initialise(batch: Clip) -> Params:
@@ -143,6 +237,7 @@ def process_task(model: Model, clips: Clips) -> Task:
     def loss(params: Params, state: State, batch: Clip) -> tuple[jax.Array, State]:
         return clip_loss(model, params, state, batch)
 
-    lanes = training.batch_size // jax.device_count()
-    pieces = lanes // 2 if jax.default_backend() == "cpu" and lanes % 2 == 0 else 1
-    return Task(initialise(clips(0)), in_pieces(loss, pieces), clips, training.process_steps, state)
+    lanes, cells = training.batch_size // jax.device_count(), math.prod(state["sync"]["hidden"].shape[1:3])
+    together = max(count for count in range(1, max(CACHED_CELLS // cells, 1) + 1) if lanes % count == 0)
+    pieces = lanes // together if jax.default_backend() == "cpu" else 1
+    return Task(initialise(batch(0)), in_pieces(loss, pieces), batch, training.process_steps, state)

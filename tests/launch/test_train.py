@@ -12,6 +12,7 @@ from stpp_jax.checkpoints import store
 from stpp_jax.settings import Settings
 from stpp_jax.training.crossval import crossval
 from stpp_jax.training.examples import read_examples
+from stpp_jax.training.labels import label_detections
 from stpp_jax.training.run import train
 from tracking.errors import InputError
 from tracking.features.marks import MARKS
@@ -113,26 +114,20 @@ def test_a_new_feature_is_read_by_new_runs_alone(root, options, scene, tmp_path,
         offline.track_table(store.load(tmp_path), scene[0].detections, scene[0].video)
 
 
-def test_the_papers_flagfile_trains_and_tracks_at_a_small_size(stpp, root, scene, tmp_path):
-    small = [
-        "--channels=4",
-        "--batch_size=2",
-        "--process_steps=3",
-        "--copies=2",
-        f"--validation_dir={root / 'MOT17-YOLOX/train'}",
-    ]
-    result = stpp(
-        "train",
-        f"--flagfile={CONFIGS / 'paper.cfg'}",
-        *small,
-        f"--data_dir={root / 'MOT17/train'}",
-        f"--output_dir={tmp_path}",
-    )
+def test_the_papers_method_learns_to_find_noise_in_a_street_that_it_never_saw(stpp, root, tmp_path):
+    unseen = root / "MOT17-YOLOX/train"
+    sizes = {"channels": 4, "grid_height": 18, "grid_width": 32, "window": 0.5, "batch_size": 8, "clip_length": 2}
+    schedule = {"process_steps": 200, "learning_rate": 0.01, "copies": 8}
+    folders = {"data_dir": root / "MOT17/train", "validation_dir": unseen, "output_dir": tmp_path}
+    flags = (f"--{name}={value}" for name, value in (sizes | schedule | folders).items())
+    result = stpp("train", f"--flagfile={CONFIGS / 'paper.cfg'}", *flags)
     assert result.returncode == 0, result.stderr
-    assert 0 < json.loads((tmp_path / "progress/process/metrics.jsonl").read_text())["validation_ap"] < 1
-    model = store.load(tmp_path)
+
+    model, ((_, video, detections, truth, _),) = store.load(tmp_path), read_examples([unseen])
     assert list(model.weights) == ["process"]
-    assert len(offline.track_table(model, scene[0].detections, scene[0].video))
+    noisy = label_detections(detections, truth, "no_overlap").events[:, 0]
+    assert json.loads((tmp_path / "progress/process/metrics.jsonl").read_text())["validation_ap"] > 2 * noisy.mean()
+    assert len(offline.track_table(model, detections, video))
 
 
 def test_crossval_holds_a_video_out_under_every_detector(root, tiny, tmp_path):

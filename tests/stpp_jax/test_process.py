@@ -15,14 +15,17 @@ from stpp_jax.point_process.likelihood import (
 )
 from stpp_jax.point_process.network import Frame, PointProcess, TeacherForcing, first_state, scan_frames
 from stpp_jax.settings.process import ProcessSettings
+from stpp_jax.training.labels import Labels
+from stpp_jax.training.process_task import View, event_maps_within_boxes
 
 SMALL = {"streams": "sync_async", "grid_height": 4, "grid_width": 6, "channels": 4}
+UNMARKED = {"marks": "none", "rating": "ratio", "event_maps": 1}
 VARIANTS = [
     {},
     {"streams": "sync"},
     {"streams": "independent"},
     {"decay": "exponential", "activation": "elu"},
-    {"marks": "none", "rating": "ratio", "event_maps": 1, "loss": "paper_likelihood", "sample_events": True},
+    UNMARKED | {"merge_layers": 1, "loss": "paper_likelihood", "sample_events": True},
 ]
 
 
@@ -164,3 +167,27 @@ def test_samples_follow_their_seed():
 
     assert (ratings(0) == ratings(0)).all()
     assert (ratings(0) != ratings(1)).any()
+
+
+def test_the_map_that_the_loss_aims_at_rates_a_box_smaller_than_a_cell_as_wholly_noisy():
+    settings = ProcessSettings(**SMALL | UNMARKED)
+    coverage = grid.cover(jnp.array([[[0.1, 0.1, 0.12, 0.15], [0.55, 0.55, 0.9, 0.9], [0, 0, 0, 0]]]), 4, 6)
+    labels = Labels(np.float32([[[1, 0], [0, 0], [0, 0]]]), np.float32([[1, 1, 0]]), None, None)
+    events, weight = event_maps_within_boxes(coverage, coverage.area, labels, settings)
+    ratings = PointProcess(settings).apply({}, coverage, events, None, method="rate_by_ratio")
+    assert jax.nn.sigmoid(ratings[0, :2, 0]).tolist() == pytest.approx([1, 0], abs=1e-4)
+    assert np.count_nonzero(weight) == 1 + 2 * 3  # the cells that the two boxes touch
+
+
+def test_a_view_shows_the_pictures_features_under_their_own_box():
+    view, features = View(np.array([0.5, 0.25]), 0.5), np.zeros((8, 16, 1))
+    features[3:5, 10:14] = 1
+    (cells,) = view.cells([features], 0.5)
+    coverage = grid.cover(view.boxes(np.array([[10 / 16, 3 / 8, 14 / 16, 5 / 8]]))[None], 4, 8)
+    assert cells.any() and (cells == grid.mask(coverage, np.ones((1, 1, 1)))[0]).all()
+
+
+def test_a_silence_counts_for_no_longer_than_the_settings_say():
+    process, params, state, frames = random_process(longest_silence=0.25)
+    frames.prior[..., :2] = -50
+    assert scan_frames(process, params, state, frames)[0]["silence"].tolist() == [0.25]

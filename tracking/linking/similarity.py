@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tracking.association.gallery import unit
+from tracking.association.metric import unit
 from tracking.geometry.boxes import to_points
 from tracking.linking.candidates import candidate_pairs
 from tracking.linking.tracklets import Tracklets, fit_lines
