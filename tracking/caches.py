@@ -19,8 +19,8 @@ def writable(folder: Path) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError:
-        copy, owner = Path(tempfile.mkdtemp(prefix="stpp-")), os.getpid()
-        atexit.register(lambda: os.getpid() == owner and shutil.rmtree(copy, ignore_errors=True))
+        copy = Path(tempfile.mkdtemp(prefix="stpp-"))
+        atexit.register(shutil.rmtree, copy, ignore_errors=True)
         for path in filter(Path.is_file, folder.rglob("*")) if os.access(folder, os.R_OK | os.X_OK) else ():
             target = copy / path.relative_to(folder)
             target.parent.mkdir(parents=True, exist_ok=True)

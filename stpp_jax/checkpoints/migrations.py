@@ -23,6 +23,7 @@ RETIRED = ("confirmation", "match_bias", "score_weight", "level_weight")
 FORMAT_1_HABITS = {"fill_chance": 0.0, "coast_chance": 0.3}
 EVEN_BIAS, LEAD_SHIFT = 11.0, 1.0  # from its gains to log odds
 LEAST_SCORE = 0.3  # its gains gave a weaker box next to no chance
+UNSTATED = {"shortest_step": 0.15}  # what a checkpoint had, if it is older than the setting
 
 
 @functools.cache

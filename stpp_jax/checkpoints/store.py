@@ -89,7 +89,7 @@ def model_of(manifest: dict[str, Any], weights: Params) -> Model:
         lists = {name: tuple(value) for name, value in stored.items() if isinstance(value, list)}
         architectures[part] = Architecture(**stored | lists)
     backbone = manifest["backbone"] and Release(**manifest["backbone"])
-    settings = Settings().changed(**manifest["settings"])
+    settings = Settings().changed(**migrations.UNSTATED | manifest["settings"])
     return Model(settings, weights, architectures, backbone, stored_digest=manifest["digest"])
 
 

@@ -51,10 +51,9 @@ def patches(maps: Array) -> Array:
 def update_memory(gates: Array, cell: Array) -> Memory:
     """The LSTM update from (..., 4C) GATES."""
     # A sigmoid is a scaled tanh, and one tanh over all the gates is far quicker than four over narrow slices.
-    units = cell.shape[-1]
-    scale = np.array([0.5, 0.5, 0.5, 1], np.float32).repeat(units)
+    scale = np.array([0.5, 0.5, 0.5, 1], np.float32).repeat(cell.shape[-1])
     gates = scale * tanh(scale * gates) + (1 - scale)
-    write, forget, show, candidate = (gates[..., k * units : (k + 1) * units] for k in range(len(GATES)))
+    write, forget, show, candidate = gates.__array_namespace__().split(gates, len(GATES), axis=-1)
     cell = forget * cell + write * candidate
     return {"hidden": show * tanh(cell), "cell": cell}
 

@@ -20,8 +20,10 @@ STRUCTURE = {
         ("streams", "grid_height", "grid_width", "channels", "decay", "activation", "loss", "event_maps"), "process"
     ),
     "image_stream": "process",
+    "merge_layers": "process",
     "motion_units": "pairs",
     "cue_units": "cues",
+    "shortest_step": "cues",
     **dict.fromkeys(("backbone", "backbone_stages", "crop_height", "look_size", "comparison"), "look"),
 }
 

@@ -61,7 +61,9 @@ class TrainingSettings(Options):
     cue_steps: int = option(1000, "Steps for the cues alone, and as many for their integrator.", low=1)
     tune_cues: bool = option(False, "Fine-tune the cues along with their integrator, and do not leave them frozen.")
     link_noise: float = option(0.3, "Noise added to the evidence for links and for polish.")
-    batch_size: int = option(16, "Clips in a step of the point process, over all devices.", low=1)
+    batch_size: int = option(
+        16, "Clips in a step of the point process, over all devices. The second look takes as many triplets.", low=1
+    )
     clip_length: int = option(6, "Frames that the gradient flows back through.", low=1)
     label_share: float = option(0.0, "The share of clips whose event stream reads labels, not predictions.", high=1)
     learning_rate: float = option(0.003, "Adam's highest learning rate.", low=1e-12, high=1)

@@ -35,6 +35,12 @@ def augment(example: Example, rng: np.random.Generator, frames: int = EXCERPT_FR
     return example._replace(detections=example.detections.replace(sources=np.arange(len(example.detections))))
 
 
+def replay(example: Example, rng: np.random.Generator, frames: int = EXCERPT_FRAMES) -> Example:
+    """A random excerpt, perhaps mirrored, with the detector as it was: a mask shows little but how that flickers."""
+    example = excerpt_in_time(example, rng, frames)
+    return _flip(example, rng) if rng.random() < 0.5 else example
+
+
 def either_way(example: Example, rng: np.random.Generator) -> Example:
     """All the augmentation that simulated clips need: the process must learn to run backwards too."""
     return _reverse(example) if rng.random() < SIMULATED_BACKWARDS else example

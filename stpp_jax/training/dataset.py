@@ -15,7 +15,7 @@ from stpp_jax.networks.linking import Evidence, gather_evidence, link_chances
 from stpp_jax.offline import associate_window, encode_windows
 from stpp_jax.point_process.passes import marks_of
 from stpp_jax.point_process.ratings import apply_ratings
-from stpp_jax.training.augment import EXCERPT_FRAMES, augment, either_way, excerpt_in_time
+from stpp_jax.training.augment import EXCERPT_FRAMES, augment, either_way, excerpt_in_time, replay
 from stpp_jax.training.examples import Example, people_in_view, simulated_examples
 from stpp_jax.training.labels import Labels, label_detections, label_links, true_identities
 from stpp_jax.training.process_task import CLIPS_PER_RUN
@@ -63,7 +63,8 @@ class Dataset:
         rng = np.random.default_rng(self.settings.seed)
         frames = max(EXCERPT_FRAMES, CLIPS_PER_RUN * self.settings.clip_length)
         turns = range(self._copies())
-        excerpts = [augment(self.examples[turn % len(self.examples)], rng, frames) for turn in turns]
+        vary = replay if self.model.settings.process.marks == "none" else augment
+        excerpts = [vary(self.examples[turn % len(self.examples)], rng, frames) for turn in turns]
         simulated = simulated_examples(self.settings.simulated_clips, self.settings.seed)
         excerpts += [either_way(example, rng) for example in simulated if len(example.detections)]
         excerpts = [excerpt for excerpt in excerpts if len(excerpt.detections)] or self.examples

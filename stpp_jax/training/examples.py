@@ -59,7 +59,7 @@ def simulated_examples(count: int, seed: int) -> list[Example]:
 
     def example(number: int) -> Example:
         stretch = 1 if (number + 1) % LONG_CLIP_EVERY else LONG_CLIP_STRETCH
-        return example_of(*simulate(seed * MOST_CLIPS + number, stretch=stretch, skipping=False))
+        return example_of(*simulate(seed * MOST_CLIPS + number, stretch=stretch, skipping=False, calibrated=True))
 
     return in_parallel(example, range(count))
 

@@ -39,6 +39,7 @@ def simulate(
     appearance: bool = False,
     cuts: bool = True,
     skipping: bool = True,
+    calibrated: bool = False,
 ) -> tuple[Sequence, BoxTable]:
     """The detections and the ground truth of one clip, either of which may be empty.
 
@@ -52,6 +53,7 @@ def simulate(
         appearance: Give the detections embeddings. Nothing else changes.
         cuts: Let a few clips cut to another shot.
         skipping: Let a few detectors run on some of the frames only.
+        calibrated: Give the video its `ground`, if it is one shot of a camera that stands still.
     """
     if length is not None and length < 1:
         raise ValueError(f"a clip needs at least one frame, and not {length}")
@@ -59,9 +61,13 @@ def simulate(
     build, fps = pick(rng, WORLDS), float(pick(rng, FRAME_RATES))
     video = Video(*pick(rng, IMAGE_SIZES), fps, length or stretch * min(USUAL_LENGTH, round(LONGEST_SECONDS * fps)))
 
+    grounds = []
+
     def shot(frames: int) -> View:
         moments = _moments(rng, frames)
-        return film(_maybe_deserted(rng, build(rng, video._replace(length=int(moments[-1]) + 1))), moments)
+        world = _maybe_deserted(rng, build(rng, video._replace(length=int(moments[-1]) + 1)))
+        grounds.append(world.camera.ground if calibrated else None)
+        return film(world, moments)
 
     if rng.random() < CUT_CHANCE and cuts and video.length > 1:
         cut = int(rng.integers(1, video.length))
@@ -85,6 +91,7 @@ def simulate(
     if appearance:
         given = given.replace(embeddings=embeddings(rng, video, view, detections))
     truth = truth.replace(sources=np.arange(len(truth))).renumbered()
+    video = video._replace(ground=grounds[0] if len(grounds) == 1 else None)
     return Sequence(f"{build.__name__}-{seed}", video, given), truth
 
 
