@@ -16,7 +16,6 @@ from stpp_jax.inputs import can_see
 from stpp_jax.offline import filter_table, track_table
 from stpp_jax.tracker import track_online
 from tracking.errors import InputError, describe
-from tracking.geometry.ground import feet
 from tracking.geometry.positions import ground_positions, on_the_ground
 from tracking.io.calibration import check_calibration, find_calibration, read_calibration
 from tracking.io.cvat import write_archive
@@ -139,7 +138,7 @@ def _write_outputs(
 ) -> None:
     video, first_frame, positions = sequence.video, sequence.first_frame, None
     if ground := video.ground:
-        positions = ground.positions(feet(tracks.boxes)) if job.online else ground_positions(tracks, ground, video.fps)
+        positions = ground_positions(tracks, ground, video.fps, causal=job.online)
     write_boxes(output_dir / f"{name}.txt", tracks, first_frame, positions, has_several_classes(sequence.detections))
     skipped = (job.every - 1) / job.every  # of a step, before the first frame that the detector saw
     times = (tracks.frames + skipped) / video.fps if seconds is None else seconds[tracks.frames]
