@@ -11,20 +11,18 @@ import numpy as np
 from stpp_jax import runtime, step
 from stpp_jax.checkpoints.model import Model
 from stpp_jax.inputs import Footage, ListedDetections
-from stpp_jax.networks.linking import gather_evidence, polish, rival_inputs
-from stpp_jax.networks.scorer import score
+from stpp_jax.networks.linking import link_chances, polish
 from stpp_jax.point_process.ratings import apply_ratings
 from tracking.association.redetection import SEARCHES_PER_SECOND
 from tracking.cadence import at_own_pace
 from tracking.geometry.camera import with_camera_path
 from tracking.io.footage import Pictures
 from tracking.linking.appearance import Looks, whiten
-from tracking.linking.candidates import Candidates
 from tracking.linking.levels import link
 from tracking.linking.paper_trackers import baseline_tracker, density_peak_tracker
 from tracking.linking.tracklets import with_given_classes, with_track_classes
 from tracking.polish.sweeps import with_sightings
-from tracking.scores import chance, new_history
+from tracking.scores import new_history
 from tracking.table import BoxTable, State, Video, checked_video
 from tracking.threads import ahead, in_parallel
 from tracking.windows import Window, apart, frames_in, stitch, windows_of
@@ -196,21 +194,13 @@ def track_window(
     looks = Looks.of(detections, video.fps) if model.calibrates_appearance else None
     if model.embeds and not keyframes:
         detections = detections.replace(embeddings=detections.embeddings[:, :0])
-    tracks = link(detections, video, functools.partial(_link_chances, model, looks), settings.linking)
+    tracks = link(detections, video, functools.partial(link_chances, model, looks=looks), settings.linking)
     if keyframes:
         from stpp_jax.vision.second_look import keyframe_verifiers
 
         verifiers = keyframe_verifiers(model, state["verdicts"], video, keyframes)
         tracks = with_sightings(tracks, video, verifiers, settings.association)
     return polish(model, tracks, detections, video)
-
-
-def _link_chances(model: Model, looks: Looks | None, candidates: Candidates) -> np.ndarray:
-    names = model.features("pairs") + model.features("second_links") * model.learned_appearance
-    evidence = gather_evidence(candidates, names)
-    if looks:
-        evidence = evidence._replace(log_ratios=looks.log_odds(candidates.tracklets, candidates.pairs))
-    return chance(score(model, "rivals", rival_inputs(model, evidence))[:, 0])
 
 
 def associate_window(model: Model, state: State, detections: BoxTable, video: Video) -> tuple[BoxTable, Video]:

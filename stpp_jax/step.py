@@ -12,7 +12,9 @@ from stpp_jax.checkpoints.model import Model
 from stpp_jax.point_process import passes
 from stpp_jax.point_process.ratings import apply_ratings
 from tracking.association import redetection, sequence
+from tracking.association.reunion import reunite
 from tracking.association.state import new_state as new_association
+from tracking.association.state import tracks_of
 from tracking.geometry.swarms import without_swarms
 from tracking.scores import calibrate, new_history
 from tracking.table import BoxTable, State, Video
@@ -28,7 +30,9 @@ def step(model: Model, state: State, detections: BoxTable, video: Video, picture
     detections = rate(model, state, detections, video)
     detections = apply_ratings(detections, model.settings.process)
     detections = associate(model, state, detections, video)
-    if picture is not None and model.redetects:
+    if model.calibrates_appearance and detections.embeddings.size:
+        reunite(state["association"])
+    if picture is not None and (model.redetects or model.settings.vision.templates):
         redetect(model, state, video, picture)
     return detections
 
@@ -83,11 +87,18 @@ def associate(model: Model, state: State, detections: BoxTable, video: Video) ->
 
 
 def redetect(model: Model, state: State, video: Video, picture: np.ndarray) -> None:
-    """Now and then, looks for the lost tracks in the picture."""
-    from stpp_jax.vision.second_look import verifier
+    """Now and then, looks for the lost tracks in the picture: with the trained head, or else by their own crops."""
+    if model.redetects:
+        from stpp_jax.vision.second_look import verifier
 
+        verify = verifier(model, state["verdicts"], video, lambda: picture)
+    else:
+        from stpp_jax.vision.templates import keep_templates, template_verifier
+
+        keep_templates(state.setdefault("templates", {}), tracks_of(state["association"]), picture)
+        verify = template_verifier(state["templates"], picture)
     dt = 1 / video.fps
     state["since_search"] = state.get("since_search", 0.0) + dt
     if state["since_search"] + dt / 2 >= 1 / redetection.SEARCHES_PER_SECOND:
         state["since_search"] = 0.0
-        redetection.redetect(state["association"], video, verifier(model, state["verdicts"], video, lambda: picture))
+        redetection.redetect(state["association"], video, verify)

@@ -60,7 +60,7 @@ class Model:
     @property
     def sees(self) -> bool:
         """Whether it has any use for pictures. Any weights can follow the camera, and compare looks."""
-        follows = self.settings.vision.camera and bool(self.weights)
+        follows = (self.settings.vision.camera or self.settings.vision.templates) and bool(self.weights)
         return follows or self.embeds or self.looks_again or self.settings.process.image_stream
 
     @property

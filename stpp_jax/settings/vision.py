@@ -18,9 +18,10 @@ class VisionSettings(Options):
         "What the pair classifier reads of two appearance vectors: their distance and angle, or both whole.",
         choices=("distance", "concatenate"),
     )
-    looks_per_second: float = option(240.0, "Detections looked at in a second of video. In a crowd they take turns.")
+    looks_per_second: float = option(240.0, "The most detections looked at in a second of video. More is slower.")
     scenery_seconds: float = option(0.5, "Seconds between the pictures that the image stream reads.")
     camera: bool = option(True, "Follow the camera's motion in the pictures, and end all tracks at a cut.")
     appearance: bool = option(True, "Tell objects apart by their looks, as far as the video shows that they differ.")
+    templates: bool = option(True, "Online, follow a track that has no box by its own last crop.")
     second_look: bool = option(False, "Verify and correct detections by a head that has learned your objects.")
     sightings: bool = option(False, "Look for lost tracks with that head: in their gaps, and past their ends.")

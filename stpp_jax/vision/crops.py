@@ -12,6 +12,7 @@ BATCH_CROPS = 4  # on a CPU a larger batch is hardly quicker, and its padding co
 GREY = (114, 114, 114)
 SAME_OBJECT_IOU = 0.5
 LONGEST_WAIT = 1.0  # seconds, which a box that is new counts as having waited
+FAINTEST = 0.1  # the level of a box that is worth an embedding
 LEAST_URGENCY = 0.1  # of a box whose level is 0
 
 
@@ -32,6 +33,19 @@ def take_turns(state: State, detections: BoxTable, looks_per_second: float, dt: 
     urgency = np.minimum(waits, LONGEST_WAIT) * (detections.levels + LEAST_URGENCY)
     chosen = np.argsort(np.argsort(-urgency, kind="stable")) < looks_per_second * min(dt, LONGEST_WAIT)
     state.update(boxes=boxes, waits=waits * ~chosen)
+    return chosen
+
+
+def all_or_none(state: State, detections: BoxTable, looks_per_second: float, dt: float) -> np.ndarray:
+    """(N,) bool for one frame's calibrated detections: all, once the looks for that are saved up. `state` starts empty.
+
+    Were rivals to take turns, a track would jump to whichever had been looked at. A second's looks go to the strongest.
+    """
+    most = looks_per_second * LONGEST_WAIT
+    state["saved"] = min(state.get("saved", most) + looks_per_second * dt, most)
+    chosen = (np.argsort(np.argsort(-detections.levels, kind="stable")) + 1 <= most) & (detections.levels >= FAINTEST)
+    chosen &= chosen.sum() <= state["saved"]
+    state["saved"] -= chosen.sum()
     return chosen
 
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from stpp_jax.checkpoints.model import Model
-from stpp_jax.vision.crops import take_turns
+from stpp_jax.vision.crops import all_or_none, take_turns
 from tracking.geometry.flow import NO_WARP, find_warp
 from tracking.table import BoxTable, State, Video
 
@@ -19,7 +19,8 @@ def encode_picture(
         flow = state.setdefault("flow", {})
         motion = beside.submit(find_warp, flow, picture, detections.boxes) if settings.camera else None
         if model.looks_again or model.embeds:
-            chosen = take_turns(state.setdefault("turns", {}), detections, settings.looks_per_second, dt)
+            choose = take_turns if model.looks_again else all_or_none
+            chosen = choose(state.setdefault("turns", {}), detections, settings.looks_per_second, dt)
             detections = _looked_at(model, detections, chosen, picture)
         if model.settings.process.image_stream:
             from stpp_jax.vision.image_stream import image_features

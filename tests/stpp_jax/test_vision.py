@@ -8,7 +8,6 @@ import pytest
 import stpp_jax
 from stpp_jax import Tracker, offline
 from stpp_jax.point_process import grid
-from stpp_jax.point_process.passes import unit_warps
 from stpp_jax.tracker import track_online
 from stpp_jax.vision import imagenet
 from stpp_jax.vision.backbones import Backbone
@@ -61,7 +60,7 @@ def test_a_folder_with_the_wrong_weights_is_named(tmp_path, monkeypatch):
 def test_the_processs_memory_moves_with_the_camera():
     maps = np.zeros((1, 4, 8, 1), np.float32)
     maps[0, 1, 2] = 1
-    carried = grid.carry(maps, unit_warps(np.array([[1, 150 + 100j]]), 800, 400))[0, ..., 0]
+    carried = grid.carry(maps, grid.unit_warps(np.array([[1, 150 + 100j]]), 800, 400))[0, ..., 0]
     np.testing.assert_allclose(carried[2, 3:5], 0.5, atol=1e-6)
     assert carried.sum() == pytest.approx(1)
 

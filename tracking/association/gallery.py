@@ -39,9 +39,19 @@ def evidence(state: State, tracks: np.ndarray, embeddings: np.ndarray, pairs: np
     known = (weights[pairs[:, 0]] > 0) & np.any(embeddings, axis=1).take(pairs[:, 1])
     owners, rows = pairs[known].T
     cosines = np.vecdot(_whitened(gallery, gallery["means"], owners), _whitened(gallery, embeddings, rows))
-    clarity = metric.clarity_of(np.minimum(weights / FULL_WEIGHT, 1)) * (1 - COVER_BLUR * tracks["cover"])
+    clarity = _clarity(gallery) * (1 - COVER_BLUR * tracks["cover"])
     odds[known] = metric.log_ratios(gallery["metric"]["tally"], cosines, tracks["unseen"][owners], clarity[owners])
     return (TRUST * odds).clip(-LIMIT, LIMIT)
+
+
+def evidence_between(state: State, tracks: np.ndarray, lost: np.ndarray, young: np.ndarray) -> np.ndarray:
+    """(P,) log odds that the (P,) `young` tracks show the objects of the (P,) `lost` ones. It follows `record`."""
+    gallery = state["gallery"]
+    if "metric" not in gallery:
+        return np.zeros(len(lost))
+    cosines = np.vecdot(*(_whitened(gallery, gallery["means"], rows) for rows in (lost, young)))
+    clarity, seconds = _clarity(gallery), tracks["undetected"][lost]
+    return TRUST * clarity[young] * metric.log_ratios(gallery["metric"]["tally"], cosines, seconds, clarity[lost])
 
 
 def record(state: State, tracks: np.ndarray, frame: BoxTable, learning: bool) -> None:
@@ -75,6 +85,11 @@ def _align(gallery: State, tracks: np.ndarray) -> None:
         for name in ("records", "means", "past"):
             gallery[name] = aligned(gallery[name], gallery["serials"], tracks)
         gallery["serials"] = tracks["serial"].copy()
+
+
+def _clarity(gallery: State) -> np.ndarray:
+    """(T,) of the tracks' means."""
+    return metric.clarity_of(np.minimum(gallery["records"]["weight"] / FULL_WEIGHT, 1))
 
 
 def _whitened(gallery: State, vectors: np.ndarray, rows: np.ndarray) -> np.ndarray:

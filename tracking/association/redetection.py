@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tracking.association import gallery, motion
+from tracking.association.metric import unit
 from tracking.association.state import tracks_of
 from tracking.geometry.boxes import share_inside
 from tracking.geometry.surroundings import surroundings
@@ -14,12 +15,12 @@ from tracking.table import BoxTable, State, Video
 SEARCHES_PER_SECOND = 10
 FEWEST_HITS = 4
 PATIENCE = 0.35  # seconds that a track is looked for after its last box or sighting
-LONGEST_SECONDS = 4.0  # that it may live on sightings alone
+LONGEST_SECONDS = 1.5  # that it may live on sightings alone
 MOST_OVERLAP, MOST_HIDDEN, LEAST_INSIDE = 0.45, 0.65, 0.6
 COSINE_WEIGHT, NEUTRAL_COSINE = 8.0, 0.55  # log odds for each unit of likeness to the track above this
 LEAST_CHANCE = 0.4
 
-# Looks at boxes in the current picture. It corrects them, embeds them, and scores the log odds that an object is there.
+# Looks at boxes in the current picture. It corrects them, may embed them, and scores the log odds of their objects.
 Verifier = Callable[[BoxTable], BoxTable]
 
 
@@ -35,9 +36,11 @@ def redetect(state: State, video: Video, verify: Verifier) -> BoxTable:
     if not len(lost):
         return sought
     seen = verify(sought)
-    means = gallery.means_of(state, tracks[lost], seen.embeddings.shape[1])
-    cosines = (gallery.unit(means) * gallery.unit(seen.embeddings)).sum(axis=1)
-    chances = chance(seen.scores + COSINE_WEIGHT * (cosines - NEUTRAL_COSINE))
+    log_odds = seen.scores
+    if seen.embeddings.size:
+        means = gallery.means_of(state, tracks[lost], seen.embeddings.shape[1])
+        log_odds = log_odds + COSINE_WEIGHT * (np.vecdot(unit(means), unit(seen.embeddings)) - NEUTRAL_COSINE)
+    chances = chance(log_odds)
     found = chances > LEAST_CHANCE
     motion.correct_lost(tracks, lost[found], seen.boxes[found], chances[found], state["scene"])
     return sought.replace(boxes=motion.estimates(tracks)[lost], scores=chances)[found]

@@ -133,8 +133,3 @@ def _tally_of_pieces(table: BoxTable, vectors: np.ndarray, weights: np.ndarray, 
     different = np.vecdot(means[order[:-1]], means[order[1:]])[np.diff(keys[order] % span) == 0]
     seconds = (PIECE_STEPS[steps] - 1) * frames / fps
     return metric.tally(np.vecdot(means[earlier], means[later]), seconds, different), float(usual_weight)
-
-
-def log_likelihood_ratios(tracklets: Tracklets, pairs: np.ndarray) -> np.ndarray:
-    looks = Looks.of(tracklets.table.replace(serials=tracklets.table.ids), 30)
-    return looks.log_odds(tracklets, pairs) if looks else np.zeros(len(pairs))
