@@ -10,6 +10,7 @@ import numpy as np
 
 from stpp_jax import runtime, step
 from stpp_jax.checkpoints.model import Model
+from stpp_jax.cues import returns
 from stpp_jax.inputs import Footage, ListedDetections
 from stpp_jax.networks.linking import link_chances, polish
 from stpp_jax.point_process.ratings import apply_ratings
@@ -200,7 +201,7 @@ def track_window(
 
         verifiers = keyframe_verifiers(model, state["verdicts"], video, keyframes)
         tracks = with_sightings(tracks, video, verifiers, settings.association)
-    return polish(model, tracks, detections, video)
+    return returns.rejoin(model, polish(model, tracks, detections, video), video)
 
 
 def associate_window(model: Model, state: State, detections: BoxTable, video: Video) -> tuple[BoxTable, Video]:

@@ -44,7 +44,7 @@ def new_state(model: Model, video: Video) -> State:
 
 def open_shot(state: State) -> None:
     """Ends all tracks, and forgets what was known of places. What is known of the detector and of looks stays."""
-    for branch in ("marks", "process"):
+    for branch in ("marks", "process", "returns"):
         state.pop(branch, None)
     scene = state["association"]["scene"]
     scene["count"], scene["flow"] = 0, 0

@@ -10,6 +10,7 @@ import numpy as np
 from stpp_jax import runtime, step
 from stpp_jax.checkpoints import trackers
 from stpp_jax.checkpoints.model import Model
+from stpp_jax.cues import returns
 from stpp_jax.inputs import can_see, detection_array, embedding_array, ground_of, is_supervision, picture_array
 from stpp_jax.point_process import passes
 from tracking.association import live
@@ -107,6 +108,7 @@ class Tracker:
             pool, scene = state["association"]["pool"], state["association"]["scene"]
             columns = kept.boxes, kept.scores, kept.levels, kept.classes
             tracks = live.report(pool, scene, state["scores"], array, kept.sources, columns, self._model.rates)
+            returns.recognise(self._model, state, tracks, self._video, dt)
         if type(detections) is np.ndarray or not is_supervision(detections):
             return tracks
         tracked = detections[tracks[:, 7].astype(int)]

@@ -1,7 +1,6 @@
 """Training the second look and the Siamese network, which share a backbone."""
 
 import functools
-import math
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,8 +25,7 @@ from stpp_jax.vision.networks import CORRECTION, DOUBT, PERSON, VISIBLE, PairCla
 from tracking.io.atomic import replacing
 from tracking.linking.appearance import whitening
 
-BATCH_CROPS = 128
-BATCH_PAIRS = 16
+CROPS_PER_TRIPLET = 8
 DROPOUT = 0.3
 PERSON_IOUS = (0.4, 0.6)  # between which a box comes to be on a person
 CLEAR_VIEW = 0.4
@@ -129,7 +127,7 @@ def look_task(crops: list[Crops], model: Model) -> Task:
         params["backbone"], paces["backbone"] = jax.device_get(backbone_params(model)), BACKBONE_PACE
     if paces["siamese"] or training.tune_backbone:  # otherwise the pairs have nothing to teach
         params["matcher"], paces["matcher"] = Matcher(vision.comparison).init(key, *np.ones((2, vision.look_size))), 1.0
-    crop_count, pair_count = (math.lcm(count, jax.device_count()) for count in (BATCH_CROPS, BATCH_PAIRS))
+    crop_count, pair_count = CROPS_PER_TRIPLET * training.batch_size, training.batch_size
 
     def batch(step: int) -> Batch:
         rng = np.random.default_rng([training.seed, step])

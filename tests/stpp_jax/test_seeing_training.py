@@ -10,10 +10,11 @@ from stpp_jax import offline
 from stpp_jax.checkpoints import store
 from stpp_jax.checkpoints.model import Model
 from stpp_jax.cues import kinds
-from stpp_jax.settings import PARTS, Settings
+from stpp_jax.settings import Settings
 from stpp_jax.training.examples import read_examples
 from stpp_jax.training.look_task import crops_of, look_task
 from stpp_jax.training.loop import fit
+from stpp_jax.training.parts import parts_of
 from stpp_jax.training.run import train
 
 
@@ -31,11 +32,12 @@ def test_every_part_trains_with_frames_and_the_documented_cue(examples, tiny, tm
     source = re.search(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/cues.md").read_text(), re.DOTALL)[1]
     (tmp_path / "pace.py").write_text(source)
     monkeypatch.setattr(kinds, "__path__", [*kinds.__path__, str(tmp_path)])
-    settings = Settings().changed(**tiny, image_stream=True, tune_cues=True, cues="appearance,pace", log_every=5)
+    seeing = {"image_stream": True, "second_look": True, "sightings": True, "cues": "appearance,pace"}
+    settings = Settings().changed(**tiny | seeing, tune_cues=True, log_every=5)
     train(examples, settings, tmp_path / "run")
 
     model, filmed = store.load(tmp_path / "run"), examples[0]
-    assert sorted(model.weights) == sorted(PARTS)
+    assert sorted(model.weights) == sorted(parts_of(settings, seeing=True))
     assert sorted(model.weights["cues"]) == ["appearance", "interaction", "motion", "pace"]
     untuned = store.load(tmp_path / "run/progress/cues/trained").weights["cues"]
     assert differs(model.weights["cues"]["pace"]["cue"], untuned["pace"]["cue"])

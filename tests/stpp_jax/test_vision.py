@@ -19,6 +19,8 @@ from tracking.metrics.benchmark import figures, tally
 from tracking.scores import calibrate, new_history
 from tracking.table import BoxTable, Video
 
+TRAINED_HEAD = {"second_look": True, "sightings": True, "cues": "appearance"}
+
 
 @pytest.fixture(scope="module")
 def filmed(scene, pictures_of):
@@ -75,9 +77,10 @@ def test_verdicts_are_held_against_their_own_class():
 
 
 @pytest.mark.parametrize("track", [offline.track_table, track_online])
-def test_tracking_with_frames(pedestrians, filmed, track):
+@pytest.mark.parametrize("options", [{}, TRAINED_HEAD])
+def test_tracking_with_frames(pedestrians, filmed, track, options):
     video, table, truth, pictures = filmed
-    tracks = track(pedestrians, table, video, pictures)
+    tracks = track(pedestrians.changed(**options), table, video, pictures)
     assert len(set(zip(tracks.frames, tracks.ids, strict=True))) == len(tracks)
     assert figures([tally(tracks, truth)])["IDF1"] > 75
     assert not np.array_equal(tracks.boxes, track(pedestrians, table, video).boxes)
@@ -101,11 +104,12 @@ def test_the_default_weights_follow_the_camera(shipped):
 def test_windows_see_what_one_pass_sees(pedestrians, filmed):
     video, table, _, pictures = filmed
     parts = [windows.Window(0, 0, 20, 30), windows.Window(10, 20, 50, 50)]
-    table = calibrate(new_history(), table)
+    table, pedestrians = calibrate(new_history(), table), pedestrians.changed(**TRAINED_HEAD)
     ((whole, _, all_keyframes),) = offline.encode_windows(
         pedestrians, table, video, pictures, [windows.Window(0, 0, 50, 50)]
     )
     _, (later, _, keyframes) = offline.encode_windows(pedestrians, table, video, pictures, parts)
+    assert keyframes and later.embeddings.any()
     np.testing.assert_array_equal(later.embeddings, whole.embeddings[table.frames >= 10])
     assert [frame + 10 for frame in keyframes] == [frame for frame in all_keyframes if frame >= 10]
 
@@ -127,7 +131,7 @@ def test_appearance_tells_who_has_come_back():
     assert last != 2 and first == 1
 
 
-@pytest.mark.parametrize("options", [{"filter": False}, {"cues": "appearance,motion,interaction"}])
+@pytest.mark.parametrize("options", [{"filter": False}, TRAINED_HEAD | {"cues": "appearance,motion,interaction"}])
 def test_a_restored_tracker_sees_as_before(filmed, tmp_path, options):
     video, table, _, pictures = filmed
     rows = np.column_stack([table.boxes, table.scores])

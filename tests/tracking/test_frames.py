@@ -3,7 +3,7 @@ import cv2
 import numpy as np
 import pytest
 
-from stpp_jax.vision.crops import take_turns, upright_crops
+from stpp_jax.vision.crops import all_or_none, take_turns, upright_crops
 from tracking.association.redetection import redetect
 from tracking.association.sequence import Cues, associate
 from tracking.association.state import new_state, tracks_of
@@ -127,6 +127,12 @@ def test_a_crowd_takes_turns_within_the_budget():
     state, frame = {}, BoxTable.of([0] * 9, BOX + np.outer(np.arange(9), [60, 0, 60, 0])).replace(levels=np.ones(9))
     turns = np.array([take_turns(state, frame, looks_per_second=90, dt=1 / 30) for _ in range(6)])
     assert turns.sum(axis=1).tolist() == [3] * 6 and turns.sum(axis=0).tolist() == [2] * 9
+
+
+def test_rivals_are_embedded_together_within_the_budget():
+    state, frame = {}, BoxTable.of([0] * 10, [BOX] * 10).replace(levels=np.append(np.ones(9), 0.01))
+    counts = [all_or_none(state, frame, looks_per_second=90, dt=1 / 30).sum() for _ in range(90)]
+    assert set(counts) == {0, 9} and sum(counts[30:]) == 180
 
 
 @pytest.mark.parametrize(("merit", "look", "found"), [(3, [1, 0], True), (-9, [1, 0], False), (3, [-1, 0], False)])
