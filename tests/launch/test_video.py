@@ -23,6 +23,7 @@ from stpp_jax.commands.track import TrackJob
 from stpp_jax.vision.detectors import detr, detr_network, ultralytics
 from tracking.io import streams
 from tracking.io.hints import Hints
+from tracking.io.sources import frames_of
 from tracking.io.videos import write_video
 
 FPS = 25
@@ -180,6 +181,11 @@ def test_a_function_detects_on_some_frames_and_the_tracker_fills_in_the_rest(roa
     tracks = np.concatenate(track_video(road, find_red, detect_every=4, checkpoint="none"))
     np.testing.assert_allclose(tracks[:, :4], list(map(true_box, range(30))), atol=4)
     assert len(calls) == 9 and set(tracks[:, 4]) == {1}
+
+
+def test_training_can_read_only_the_frames_that_the_detector_saw(road):
+    frames = frames_of(road, Hints())._replace(chosen=np.array([0, 10, 25]))
+    assert [(pixels[80, :, 2] > 200).argmax() for pixels in frames.read([1, 2])] == [40, 70]
 
 
 def test_the_command_needs_only_a_video(road, stpp):

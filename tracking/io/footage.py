@@ -26,10 +26,12 @@ class Frames(NamedTuple):
     path: Path
     video: Video
     every: int = 1
+    chosen: np.ndarray | None = None  # if given, frame k stands for the frame chosen[k] of `video`
 
     def read(self, frames: Iterable[int] | None = None) -> Iterator[np.ndarray]:
         """The BGR pictures of some frames, counted from 0 and in rising order, or of all."""
-        frames = range(self.video.length) if frames is None else frames
+        chosen = range(self.video.length) if self.chosen is None else self.chosen.tolist()
+        frames = chosen if frames is None else (chosen[frame] for frame in frames)
         source = _open(self.path)
         if source.length // self.every != self.video.length:
             raise InputError(source.mismatch(self.video.length * self.every))
