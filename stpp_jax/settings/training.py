@@ -8,9 +8,9 @@ BOOKKEEPING = ("save_every", "log_every", "validate_every")  # these leave the w
 # Training on simulation starts from these. It has scenes enough to learn for longer, and with less noise.
 SIMULATION = {
     "simulated_clips": 600,
-    "mark_steps": 12000,
-    "link_steps": 16000,
-    "polish_steps": 16000,
+    "batch_size": 8,
+    "link_steps": 8000,
+    "polish_steps": 8000,
     "mark_noise": 0.5,
     "link_noise": 0.15,
     "weight_decay": 0.1,

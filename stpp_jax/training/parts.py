@@ -61,7 +61,7 @@ def recipes_of(settings: Settings, start: Model | None) -> dict[str, Recipe]:
     marks = mark_names(history=settings.process.marks == "history")
     rivals = "pair_logit", *RIVALS, *linking.hidden_names(PAIR_WIDTHS[-1])
     recipes = {
-        "marks": Recipe(marks, (96, 48), training.mark_steps, training.mark_noise, scene_noise=SCENE_NOISE),
+        "marks": Recipe(marks, (64, 32), training.mark_steps, training.mark_noise, scene_noise=SCENE_NOISE),
         "pairs": Recipe(tuple(PAIRS), PAIR_WIDTHS, training.link_steps, training.link_noise, units, SCENE_NOISE),
         "rivals": Recipe(rivals, (64, 32), training.link_steps // 2, training.link_noise / 2, scene_noise=SCENE_NOISE),
         "polish": Recipe(tuple(TRACK_BOXES), (96, 64), training.polish_steps, training.link_noise),

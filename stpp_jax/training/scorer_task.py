@@ -17,6 +17,7 @@ from tracking.errors import InputError
 BATCH_ROWS = 512
 ROWS_PER_EXCERPT = 4000
 NOISE_ROWS = 8191
+INTENSITY_NOISE = 0.7  # more on these, which tell far more in simulation than on real video
 LIMIT = 5.0  # standard deviations
 IOU_COSTS = (0.15, 0.15, 0.1, 0.1)  # of an error of one OFFSET_UNIT on each axis
 
@@ -43,7 +44,8 @@ def scorer_task(recipe: Recipe, excerpts: Iterable[Rows], seed: int, inherited: 
     count = require_some(rows.labels.weight)
     architecture = inherited or _fitted(recipe, rows)
     shares = np.array([_scene_share(column, numbers) for column in rows.inputs["features"].T], np.float32)
-    spreads = recipe.noise + recipe.scene_noise * shares**2
+    intensities = np.char.startswith(recipe.features, "log_intensity")
+    spreads = recipe.noise + recipe.scene_noise * shares**2 + np.float32(INTENSITY_NOISE) * intensities
     # Drawing fresh noise would take longer than the step.
     noises = spreads * np.random.default_rng(seed).standard_normal((NOISE_ROWS, len(recipe.features)), np.float32)
 

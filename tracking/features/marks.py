@@ -18,6 +18,8 @@ IN_FRAME = score_marks.FIELDS | shape_marks.FIELDS | overlap_marks.FIELDS
 OVER_TIME = overlap_marks.STEADIER_FIELDS | trail_marks.FIELDS | score_marks.HABIT_FIELDS | outcomes.FIELDS
 RECORD = np.dtype([(name, "f4", (len(labels),) if labels else ()) for name, labels in (IN_FRAME | OVER_TIME).items()])
 MARKS = Catalogue()  # further marks, as functions of the table of calibrated detections
+# Only stored checkpoints read these. They mislead a network on a detector whose boxes all have one shape.
+RETIRED = ("aspect_spread", "log_aspect_spread")
 NO_WARPS = np.empty((0, 2), complex)
 SHAPE_TRUST_POWER = 4  # only strong boxes should teach what a class's shape is
 
@@ -48,8 +50,8 @@ RECORDED = _names_of(IN_FRAME | OVER_TIME)
 
 
 def mark_names(history: bool = True) -> tuple[str, ...]:
-    """All the marks, or only those that follow no box through time."""
-    return (*(RECORDED if history else _names_of(IN_FRAME)), *MARKS)
+    """The marks that a new network reads: all, or only those that follow no box through time."""
+    return tuple(name for name in (*(RECORDED if history else _names_of(IN_FRAME)), *MARKS) if name not in RETIRED)
 
 
 def new_class_state(video: Video) -> State:
