@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tracking.cadence import Cadence
 from tracking.errors import InputError
 from tracking.geometry.boxes import share_inside
 from tracking.geometry.surroundings import surroundings
@@ -83,7 +84,17 @@ def _labelled(sequence: Sequence, annotation: Annotation, benchmark: str | None)
         )
         warnings.warn(message, stacklevel=1)
         detections = detections[~unlabelled]
-    return example_of(sequence._replace(detections=detections), truth.boxes)
+    return example_of(*_at_own_pace(sequence._replace(detections=detections), truth.boxes))
+
+
+def _at_own_pace(sequence: Sequence, truth: BoxTable) -> tuple[Sequence, BoxTable]:
+    """Without the frames that the detector skipped, if it did, since offline tracking leaves them out too."""
+    if not (cadence := Cadence.of(sequence.detections, sequence.video)):
+        return sequence, truth
+    detections, video = cadence.slowed(sequence.detections, sequence.video)
+    truth, _ = cadence.slowed(truth[np.isin(truth.frames, cadence.frames)], sequence.video)
+    frames = sequence.frames and sequence.frames._replace(chosen=cadence.frames)
+    return sequence._replace(video=video, detections=detections, frames=frames), truth
 
 
 def example_of(sequence: Sequence, truth: BoxTable) -> Example:
