@@ -1,6 +1,7 @@
-"""Times a training step of the default point process against the same network in eager PyTorch, channels-last.
+"""Times a training step of the marked point process against the same network in eager PyTorch, channels-last.
 
 Both start from the same weights and batch, and the script stops unless their losses agree.
+For one core, run it under `JAX_NUM_CPU_DEVICES=1 OMP_NUM_THREADS=1 taskset -c 0`.
 """
 
 import functools
@@ -12,18 +13,21 @@ import torch
 from torch.nn import functional as F
 
 from stpp_jax import runtime
-from stpp_jax.checkpoints import store
+from stpp_jax.checkpoints.model import Model
+from stpp_jax.settings import Settings
 from stpp_jax.training.examples import Example
 from stpp_jax.training.labels import label_detections
 from stpp_jax.training.loop import Progress, Task, device_layout, make_optimiser, train_step
+from stpp_jax.training.parts import recipes_of
 from stpp_jax.training.process_task import USUAL_BOXES, Clips, process_task
+from stpp_jax.training.scorer_task import Rows, scorer_task
 from tracking.features.marks import mark
 from tracking.scores import calibrate, new_history
 from tracking.simulation.street import street_scene
 
 runtime.share_cores(batch_size=16)
 DEVICE = "cuda" if jax.default_backend() == "gpu" else "cpu"
-STEPS = 15
+STEPS, ROUNDS = 7, 3
 
 
 def tensors(tree, trained=False):
@@ -142,27 +146,42 @@ def jax_stepper(model, task, batch):
     return lambda: float(jax.block_until_ready(step(*arguments))[1])
 
 
+def random_model(example, rng):
+    """A marked process with both streams, at the default sizes, and its task. No weight is zero."""
+    settings = Settings().changed(streams="sync_async")
+    recipe, detections = recipes_of(settings, None)["marks"], example.detections
+    marks = mark({}, recipe.features, detections, example.video)
+    labels = label_detections(detections, example.truth, "unmatched")
+    rater = scorer_task(recipe, [Rows({"features": marks}, labels)], seed=0)
+
+    def shaken(params):
+        return jax.tree.map(lambda x: np.float32(x + rng.normal(0, 0.05, x.shape)), params)
+
+    model = Model(settings).with_part("marks", shaken(rater.params), rater.architecture)
+    task = process_task(model, Clips([example], [marks], [labels], settings.training))
+    return model.with_part("process", shaken(task.params)), task
+
+
+def seconds_of(step):
+    """By the clock, and of CPU time."""
+    start = time.perf_counter(), time.process_time()
+    step()
+    return np.subtract((time.perf_counter(), time.process_time()), start)
+
+
 def main():
-    model, (sequence, truth) = store.load("shipped"), street_scene(crowd=25)
+    sequence, truth = street_scene(crowd=25)
     example = Example(*sequence[:2], calibrate(new_history(), sequence.detections), truth)
-    clips = Clips(
-        [example],
-        [mark({}, model.features("marks"), example.detections, example.video)],
-        [label_detections(example.detections, truth, "unmatched")],
-        model.settings.training,
-    )
-    task, batch = process_task(model, clips), clips(0)
+    model, task = random_model(example, np.random.default_rng(0))
+    batch = task.batch(0)
     steppers = [make(model, task, batch) for make in (jax_stepper, torch_stepper)]
     np.testing.assert_allclose(*(step() for step in steppers), rtol=1e-3)
-
-    def frames_per_second(step):
-        start = time.perf_counter()
-        for _ in range(STEPS):
-            step()
-        return STEPS * batch.dt.size / (time.perf_counter() - start)
-
-    ours, theirs = np.max([list(map(frames_per_second, steppers)) for _ in range(3)], axis=0)
-    print(f"{jax.devices()[0].device_kind}: {ours:.0f} against {theirs:.0f} frames/s, {ours / theirs:.2f}x")
+    # Each takes a few steps in a row, since PyTorch's threads go on spinning for a while after one.
+    seconds = [[[seconds_of(step) for _ in range(STEPS)] for step in steppers] for _ in range(ROUNDS)]
+    speeds = batch.dt.size / np.median(seconds, axis=2).min(axis=0)
+    print(f"{jax.devices()[0].device_kind}, {jax.device_count()} devices and {torch.get_num_threads()} threads")
+    for unit, (ours, theirs) in zip(("s", "CPU s"), speeds.T, strict=True):
+        print(f"{ours:.0f} against {theirs:.0f} frames/{unit}, {ours / theirs:.2f}x")
 
 
 if __name__ == "__main__":

@@ -227,6 +227,8 @@ def scan_frames(
 ) -> tuple[State, Prediction]:
     """Steps through frames that are stacked on a first axis, time."""
 
+    # The gradient works the cheap operations out again, which is quicker than stacking their results frame by frame.
+    @functools.partial(jax.checkpoint, policy=jax.checkpoint_policies.dots_saveable, prevent_cse=False)
     def step(state: State, inputs: tuple[Frame, TeacherForcing | None]) -> Any:
         return forward(process, params, state, *inputs)
 
