@@ -32,7 +32,7 @@ from tracking.scores import new_history
 HELD_OUT = ["02", "10", "13"]
 PAPER = Path(__file__).parents[1] / "launch/configs/paper.cfg"
 SCHEDULE = {"channels": 8, "clip_length": 3, "process_steps": 1200, "batch_size": 24, "copies": 120}
-SCHEDULE |= {"learning_rate": 0.006, "decay_every": 0, "backbone": "resnet18", "scenery_seconds": 0.1}
+SCHEDULE |= {"learning_rate": 0.006, "decay_every": 0, "backbone": "resnet18", "scenery_seconds": 0.2}
 VARIANTS = {
     "sync_async": {},
     "sync": {"streams": "sync"},
@@ -45,7 +45,7 @@ VARIANTS = {
     "squared_error": {"loss": "squared_error"},
     "true_events": {"label_share": 1.0},
 }
-WITH_FRAMES = {"without_image": {}, "with_image": {"image_stream": True}}
+WITH_FRAMES = {"without_image": {"streams": "sync"}, "with_image": {"streams": "sync", "image_stream": True}}
 BOTH_WAYS = ("sync_async", "true_events")  # these are also scored with the true past events
 TRACKERS = {
     "paper's": {},
