@@ -10,7 +10,7 @@ class CueSettings(Options):
     """The learned cues, which add costs to the frame-to-frame matching, and know an object that comes back."""
 
     cues: str = option("none", "Any of appearance (with frames), motion and interaction, separated by commas.")
-    cue_weight: float = option(2.5, "The cost of a match for each unit of log odds that the cues take from it.")
+    cue_weight: float = option(1.0, "The cost of a match for each unit of log odds that the cues take from it.")
     cue_units: int = option(128, "Units of the motion cue's LSTM. The interaction cue has a quarter.", low=1, high=1024)
     shortest_step: float = option(0.15, "The motion cue takes a step to last at least these seconds.", low=0.001)
     longest_absence: float = option(
