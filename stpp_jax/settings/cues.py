@@ -12,7 +12,7 @@ class CueSettings(Options):
     cues: str = option("none", "Any of appearance (with frames), motion and interaction, separated by commas.")
     cue_weight: float = option(1.0, "The cost of a match for each unit of log odds that the cues take from it.")
     cue_units: int = option(128, "Units of the motion cue's LSTM. The interaction cue has a quarter.", low=1, high=1024)
-    shortest_step: float = option(0.15, "The motion cue takes a step to last at least these seconds.", low=0.001)
+    shortest_step: float = option(0.01, "The motion cue takes a step to last at least these seconds.", low=0.001)
     longest_absence: float = option(
         8.0, "Seconds within which an object that left the image may get its identity back. 0 never gives it.", high=60
     )
