@@ -1,11 +1,12 @@
 """What the frames and the cues add. Each sequence that has frames is scored by a checkpoint that never saw it.
 
-The pictures are encoded once, and every variant is given that encoding. Pair accuracy needs the cues' own heads, which
-are in a checkpoint's progress/.
+The pictures are encoded once, and every variant is given that encoding. All groups but `uses` need the trained head,
+and pair accuracy needs the cues' own heads, which are in a checkpoint's progress/.
 """
 
 import argparse
 import collections
+import functools
 from pathlib import Path
 from unittest import mock
 
@@ -30,16 +31,21 @@ from tracking.io.sequences import GROUND_TRUTH, find_sequences, read_sequence
 from tracking.io.truth import read_positions, read_truth
 from tracking.metrics.benchmark import figures, ground_tally, tally
 from tracking.metrics.evaluation import format_table
-from tracking.scores import calibrate, new_history
+from tracking.scores import new_history
 from tracking.table import BoxTable
 from tracking.windows import Window
 
-CAMERA = {"second_look": False, "cues": "none", "sightings": False}
+CAMERA = {"appearance": False, "templates": False, "second_look": False, "cues": "none", "sightings": False}
 USES = {
     "camera": CAMERA,
-    "+ second look": CAMERA | {"second_look": True},
-    "+ appearance": {"sightings": False},
-    "+ sightings": {},
+    "+ appearance": CAMERA | {"appearance": True},
+    "+ templates": CAMERA | {"appearance": True, "templates": True},  # which only the live tracker has
+}
+SECOND_LOOK = CAMERA | {"second_look": True}
+HEAD_USES = {
+    "second look": SECOND_LOOK,
+    "+ learned appearance": SECOND_LOOK | {"cues": "appearance"},
+    "+ sightings": SECOND_LOOK | {"cues": "appearance", "sightings": True},
 }
 CUES = ("motion", "interaction", "appearance,motion", "appearance,motion,interaction")
 
@@ -47,6 +53,8 @@ CUES = ("motion", "interaction", "appearance,motion", "appearance,motion,interac
 def rated(model, encoded):
     """The arguments of `offline.track_window`."""
     detections, video, keyframes = encoded
+    if not (model.embeds or model.looks_again):
+        detections = detections.replace(embeddings=detections.embeddings[:, :0])
     state = step.new_state(model, video)
     detections = apply_ratings(step.rate(model, state, detections, video, backward=True), model.settings.process)
     return model, state, detections, video, keyframes if model.redetects else None
@@ -55,15 +63,16 @@ def rated(model, encoded):
 def online(model, sequence, encoded):
     """The live tracker, with the stored encoding in place of its own."""
     detections, video, _ = encoded
-    frames = zip(video.warps, detections.frame_slices(video.length), strict=True)
+    frames = zip(video.warps, video.cuts, detections.frame_slices(video.length), strict=True)
 
     def replay(model, state, boxes, frame, picture):
-        warp, rows = next(frames)
-        boxes = boxes.replace(verdicts=detections.verdicts[rows], embeddings=detections.embeddings[rows])
-        return boxes, frame._replace(warps=warp[None])
+        warp, cut, rows = next(frames)
+        seen = {name: getattr(detections, name)[rows] for name in ("verdicts", "embeddings") if name in detections}
+        return boxes.replace(**seen), frame._replace(warps=warp[None], cuts=cut[None])
 
     blank = np.zeros((video.height, video.width, 3), np.uint8)
-    pictures = sequence.frames.read if model.redetects else lambda numbers: [blank] * len(numbers)
+    searches = model.redetects or model.settings.vision.templates
+    pictures = sequence.frames.read if searches else lambda numbers: [blank] * len(numbers)
     with mock.patch.object(step, "encode", replay):
         return track_online(model, sequence.detections, sequence.video, pictures)
 
@@ -89,17 +98,31 @@ def peer_rows(model, sequence, encoded):
         yield name, BoxTable.of(np.repeat(np.arange(video.length), list(map(len, each))), rows[:, :4], ids=rows[:, 4])
 
 
-def variants(model, sequence, encoded, groups):
-    if "uses" in groups:
-        yield "offline, boxes", offline.track_table(model, sequence.detections, sequence.video)
-        for name, options in USES.items():
+def encoding(model, sequence):
+    detections, length = step.admit(new_history(), sequence.detections, model.rates), sequence.video.length
+    windows = [Window(0, 0, length, length)]
+    return next(offline.encode_windows(model, detections, sequence.video, sequence.frames.read, windows))
+
+
+def ladder(model, sequence, encoded, uses):
+    for name, options in uses.items():
+        if not options["templates"]:
             yield f"offline, {name}", offline.track_window(*rated(model.changed(**options), encoded))
-    if "cues" in groups:
-        yield "online, boxes", track_online(model, sequence.detections, sequence.video)
-        options = USES | {f"cues: {cues}": {"cues": cues, "sightings": False} for cues in CUES}
-        yield from ((f"online, {name}", online(model.changed(**o), sequence, encoded)) for name, o in options.items())
+        yield f"online, {name}", online(model.changed(**options), sequence, encoded)
+
+
+def variants(model, sequence, by_head, groups):
+    """`by_head` gives the encoding by the trained head."""
+    yield "offline, boxes", offline.track_table(model, sequence.detections, sequence.video)
+    yield "online, boxes", track_online(model, sequence.detections, sequence.video)
+    if "uses" in groups:
+        yield from ladder(model, sequence, encoding(model.changed(**USES["+ appearance"]), sequence), USES)
+    if "head" in groups:
+        yield from ladder(model, sequence, by_head(), HEAD_USES)
+    for cues in CUES if "cues" in groups else ():
+        yield f"online, cues: {cues}", online(model.changed(**SECOND_LOOK | {"cues": cues}), sequence, by_head())
     if "peers" in groups:
-        yield from peer_rows(model, sequence, encoded)
+        yield from peer_rows(model.changed(**HEAD_USES["+ learned appearance"]), sequence, by_head())
 
 
 def pair_verdicts(model, cues, encoded, truth):
@@ -115,12 +138,11 @@ def pair_verdicts(model, cues, encoded, truth):
 
 def measure(folder, models, groups, world):
     sequence = read_sequence(folder)
-    model, length = unseen_by(models, sequence.name), sequence.video.length
+    model = unseen_by(models, sequence.name)
     truth = read_truth(in_sequence(folder), sequence).boxes
     ground = read_calibration(find_calibration(folder), sequence.video[:2]) if world else None
     sequence = sequence._replace(video=sequence.video._replace(ground=ground))
-    detections, windows = calibrate(new_history(), sequence.detections), [Window(0, 0, length, length)]
-    (encoded,) = offline.encode_windows(model, detections, sequence.video, sequence.frames.read, windows)
+    by_head = functools.cache(lambda: encoding(model.changed(**HEAD_USES["+ sightings"]), sequence))
 
     def score(tracks):
         if not ground:
@@ -129,16 +151,18 @@ def measure(folder, models, groups, world):
         found, true = ground.positions(feet(tracks.boxes)), read_positions(folder / GROUND_TRUTH)
         return ground_tally(tracks.replace(sources=np.arange(len(tracks))), truth, found, true)
 
-    tallies = {name: score(tracks) for name, tracks in variants(model, sequence, encoded, groups)}
+    tallies = {name: score(tracks) for name, tracks in variants(model, sequence, by_head, groups)}
     heads = Path(models[model], "progress/cues/trained")
-    return tallies, pair_verdicts(model, store.load(heads).weights["cues"], encoded, truth) if heads.exists() else {}
+    if "cues" not in groups or not heads.exists():
+        return tallies, {}
+    return tallies, pair_verdicts(model, store.load(heads).weights["cues"], by_head(), truth)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data_dir", type=Path)
     parser.add_argument("checkpoints", nargs="+")
-    parser.add_argument("--only", nargs="+", default=["uses", "cues", "peers"], help="uses, cues, peers")
+    parser.add_argument("--only", nargs="+", default=["uses"], choices=["uses", "head", "cues", "peers"])
     parser.add_argument("--world", action="store_true", help="match unsmoothed positions on the ground")
     args = parser.parse_args()
     runtime.cache_compiled_code()

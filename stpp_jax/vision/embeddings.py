@@ -42,10 +42,18 @@ def embed(model: Model, picture: np.ndarray, boxes: np.ndarray) -> np.ndarray:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _embed(backbone: Backbone, params: Params, pixels: jax.Array) -> jax.Array:
-    shapes = banded_shapes(forward(backbone, params, pixels), *_even_bands(SHAPE_BANDS, SHAPE_WIDTH))
+    return jnp.hstack([shapes_of(forward(backbone, params, pixels)), colours_of(pixels)]).astype(jnp.float16)
+
+
+def shapes_of(features: jax.Array) -> jax.Array:
+    """(B, SHAPE_BANDS × C) from a backbone's (B, h, w, C) features."""
+    return banded_shapes(features, *_even_bands(SHAPE_BANDS, SHAPE_WIDTH))
+
+
+def colours_of(pixels: jax.Array) -> jax.Array:
+    """(B, COLOUR_BANDS × COLOUR_FEATURES) from (B, SIDE, SIDE, 3) crops."""
     cells = nn.avg_pool(pixels.astype(jnp.float32), COLOUR_CELL, COLOUR_CELL)
-    colours = banded_colours(cells, COLOUR_FEATURES, *_even_bands(COLOUR_BANDS, COLOUR_WIDTH))
-    return jnp.hstack([shapes, COLOUR_WEIGHT * colours]).astype(jnp.float16)
+    return COLOUR_WEIGHT * banded_colours(cells, COLOUR_FEATURES, *_even_bands(COLOUR_BANDS, COLOUR_WIDTH))
 
 
 def _even_bands(count: int, width: float) -> tuple[Bands, tuple[float, float]]:

@@ -14,11 +14,11 @@ from tracking.table import BoxTable
 LEAST_FADING = 1e-3
 BOXES_PER_TRACK = 2  # fewer say nothing of how one object varies
 LONGEST_GAP = 0.15  # seconds, within what is taken for one object
-SIZE = 64  # directions that are kept of an embedding
+SIZE = 32  # directions that are kept of an embedding
 PIECE_SECONDS = 0.5
 PIECE_STEPS = np.array([1, 2, 3, 5, 9])  # from a piece to those that it is compared with: about the metric's lags
 MEMORY_SECONDS = 2.0  # from a tracklet's end, over which its looks are taken
-TRUST = 0.7  # the share of a log likelihood ratio that counts
+TRUST = 1.0  # the share of a log likelihood ratio that counts
 
 
 class Appearance(NamedTuple):
@@ -88,7 +88,7 @@ class Looks(NamedTuple):
         if not known.any():
             return None
         table, weights = table[known], (table.scores * (1.05 - hidden))[known] + 1e-3
-        vectors = _in_own_metric(unit(detections.embeddings[table.sources]), table.ids, weights)
+        vectors = in_own_metric(unit(detections.embeddings[table.sources]), table.ids, weights)
         tally, usual_weight = _tally_of_pieces(table, vectors, weights, fps)
         sources = detections.sources[table.sources]
         order = np.argsort(sources)
@@ -109,7 +109,7 @@ class Looks(NamedTuple):
         return TRUST * metric.log_ratios(self.tally, np.vecdot(*means), seconds, clarity)
 
 
-def _in_own_metric(vectors: np.ndarray, tracklets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def in_own_metric(vectors: np.ndarray, tracklets: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """(M, SIZE at most): centred, whitened on the (M,) tracklets, and cut to the directions that then vary most."""
     weights = weights.astype(np.float32)
     vectors = (vectors - weights @ vectors / weights.sum()) @ metric.basis_for(vectors.shape[1])
