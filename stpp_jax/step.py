@@ -12,6 +12,7 @@ from stpp_jax.checkpoints.model import Model
 from stpp_jax.point_process import passes
 from stpp_jax.point_process.ratings import apply_ratings
 from tracking.association import redetection, sequence
+from tracking.association.motion import ON_TIME
 from tracking.association.reunion import reunite
 from tracking.association.state import new_state as new_association
 from tracking.association.state import tracks_of
@@ -88,16 +89,18 @@ def associate(model: Model, state: State, detections: BoxTable, video: Video) ->
 
 def redetect(model: Model, state: State, video: Video, picture: np.ndarray) -> None:
     """Now and then, looks for the lost tracks in the picture: with the trained head, or else by their own crops."""
+    dt = 1 / video.fps
     if model.redetects:
         from stpp_jax.vision.second_look import verifier
 
         verify = verifier(model, state["verdicts"], video, lambda: picture)
+    elif state["association"]["scene"]["interval"][0] > ON_TIME * dt:
+        return  # between the runs of a detector that skips frames, the filter's prediction does better than a crop
     else:
         from stpp_jax.vision.templates import keep_templates, template_verifier
 
         keep_templates(state.setdefault("templates", {}), tracks_of(state["association"]), picture)
         verify = template_verifier(state["templates"], picture)
-    dt = 1 / video.fps
     state["since_search"] = state.get("since_search", 0.0) + dt
     if state["since_search"] + dt / 2 >= 1 / redetection.SEARCHES_PER_SECOND:
         state["since_search"] = 0.0

@@ -90,3 +90,10 @@ def test_wide_things_that_change_places_unseen_keep_their_identities():
         return len({rows[rows[:, 7] == 0, 4].item() for rows in (tracks[29], tracks[-1])})
 
     assert (first_ones_identities(), first_ones_identities(appearance=False)) == (1, 2)
+
+
+def test_crops_are_not_followed_between_the_runs_of_a_detector():
+    pictures, detections = zip(*(scene(texture(1, *SIZE), {9: (50 + 3 * t, 100)}) for t in range(40)), strict=True)
+    detections = [rows * (t % 3 == 0) for t, rows in enumerate(detections)]
+    following, blind = (np.concatenate(live(pictures, detections, templates=each)) for each in (True, False))
+    np.testing.assert_array_equal(following, blind)
