@@ -8,6 +8,7 @@ from stpp_jax.settings import Settings
 from tracking.association.histories import SPACING, Encounters
 
 GATE, GATE_SPEED = 0.6, 1.0  # body heights from the prediction, and as many more for each second that has passed
+REBOUND = 2.0  # and so many times the track's own speed, which lets it turn right round
 SPEED_UNIT = 0.25  # body heights a second
 DEPTH_DOUBT = 4.0  # on the ground, a distance along the line of sight is so much less sure than one across it
 
@@ -24,4 +25,7 @@ class Cue(nn.Module):
         features, state = read_history(self, jnp.concatenate(columns, axis=-1), self.settings.cues.cue_units)
         predicted = nn.Dense(2, kernel_init=nn.initializers.zeros)(state) * seconds[:, -1]
         distance = jnp.sqrt(jnp.square(steps[:, -1] - predicted).sum(axis=-1) + 1e-6)
-        return Reading(features, distance / (GATE + GATE_SPEED * seconds[:, -1, 0]))
+        speed = jnp.linalg.norm(velocities[:, -2], axis=-1)
+        reach = GATE + (GATE_SPEED + REBOUND * speed) * seconds[:, -1, 0]
+        has_moved = seconds[:, -2, 0] > 0  # a track of one box could be going anywhere
+        return Reading(features, has_moved * distance / reach)
