@@ -14,11 +14,11 @@ from tracking.table import BoxTable
 LEAST_FADING = 1e-3
 BOXES_PER_TRACK = 2  # fewer say nothing of how one object varies
 LONGEST_GAP = 0.15  # seconds, within what is taken for one object
-SIZE = 32  # directions that are kept of an embedding
+SIZE = 64  # directions that are kept of an embedding
 PIECE_SECONDS = 0.5
 PIECE_STEPS = np.array([1, 2, 3, 5, 9])  # from a piece to those that it is compared with: about the metric's lags
 MEMORY_SECONDS = 2.0  # from a tracklet's end, over which its looks are taken
-TRUST = 1.0  # the share of a log likelihood ratio that counts
+TRUST = 0.7  # the share of a log likelihood ratio that counts
 
 
 class Appearance(NamedTuple):
