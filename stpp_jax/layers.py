@@ -1,5 +1,7 @@
 """What all the networks are built from."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -8,10 +10,21 @@ from flax import linen as nn
 from stpp_jax.checkpoints.model import Params
 
 
+def unrounded(function: Callable) -> Callable:
+    """Its matrix products keep float32, where a GPU or TPU would round that off by default."""
+
+    @functools.wraps(function)
+    def run(*arguments: Any, **named: Any) -> Any:
+        with jax.default_matmul_precision("highest"):
+            return function(*arguments, **named)
+
+    return run
+
+
+@unrounded
 def forward(network: nn.Module, params: Params, *inputs: Any, **named: Any) -> Any:
-    """A network as a pure function. Float32 stays float32, where a GPU or TPU would round it off by default."""
-    with jax.default_matmul_precision("highest"):
-        return network.apply(params, *inputs, **named)
+    """A network as a pure function."""
+    return network.apply(params, *inputs, **named)
 
 
 class MLP(nn.Module):

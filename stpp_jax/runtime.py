@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from stpp_jax.checkpoints.model import Model
-from tracking.caches import user_cache
+from stpp_jax.devices import device_called
+from tracking.caches import user_cache, writable
 from tracking.errors import InputError
 
 
 def cache_compiled_code() -> None:
     """Keeps XLA's programs in the user's cache folder, unless the user has chosen a place for them."""
-    options = {"jax_compilation_cache_dir": str(user_cache() / "xla"), "jax_persistent_cache_min_compile_time_secs": 0}
+    folder = writable(user_cache() / "xla")
+    options = {"jax_compilation_cache_dir": str(folder), "jax_persistent_cache_min_compile_time_secs": 0}
     if "jax" not in sys.modules:
         for name, value in options.items():
             os.environ.setdefault(name.upper(), str(value))
@@ -35,6 +37,8 @@ def open_model(checkpoint: str | Path | Model, options: dict[str, Any], device: 
     from stpp_jax.checkpoints.store import load
 
     prepare_jax()
+    if device not in (None, "cpu"):
+        device_called(device)  # weights that need no JAX would never find out that it is missing
     return (checkpoint if isinstance(checkpoint, Model) else load(checkpoint)).changed(**options).using(device=device)
 
 

@@ -37,6 +37,7 @@ def track_video(
     filter: bool = True,
     checkpoint: str | Path | Model = "shipped",
     class_agnostic: bool = False,
+    device: str | None = "cpu",
     **options: Any,
 ) -> list[np.ndarray]:
     """Detects and tracks a whole video, looking both ways in time. It writes no file.
@@ -53,7 +54,8 @@ def track_video(
     Returns:
         For each frame, (M, 8) as from `track`. The index is that of the detection among those that were kept.
     """
-    model, detector = runtime.open_model(checkpoint, options).using(filter=filter), Detector(detector, classes=classes)
+    model = runtime.open_model(checkpoint, options, device).using(filter=filter)
+    detector = Detector(detector, classes=classes)
     frames = frames_of(Path(video), Hints(fps=fps))
     found = dict(detect_frames(detector, frames, frames_to_detect(detector, frames.video, detect_every)))
     given = ListedDetections(detector.chosen(found[k]) if k in found else None for k in range(frames.video.length))

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
+from stpp_jax.devices import claim_jax, device_called
 from stpp_jax.settings import STRUCTURE, Settings
 from tracking.errors import InputError
 
@@ -95,9 +96,10 @@ class Model:
 
     def cue_names(self, seeing: bool) -> tuple[str, ...]:
         """The learned cues that are at work. That of appearance knows our own embeddings only."""
+        if "integrator" not in self.weights:
+            return ()
         cues = self.settings.cues
-        names = cues.names if seeing and self.learned_appearance else cues.blind_names
-        return names if "integrator" in self.weights else ()
+        return cues.names if seeing and self.learned_appearance else cues.blind_names
 
     def features(self, part: str) -> tuple[str, ...]:
         """What a part reads, or nothing if there is no such scorer."""
@@ -105,6 +107,7 @@ class Model:
 
     def params(self, part: str, load: Callable[[], Params] | None = None) -> Params:
         """A part's weights, or else what `load` gives, on the device. Computation follows them there, in any thread."""
+        claim_jax()
         if (key := (part, self.device)) not in self._on_devices:
             self._on_devices[key] = self.placed(load() if load else self.weights.get(part))
         return self._on_devices[key]
@@ -112,10 +115,7 @@ class Model:
     def placed(self, tree: Any) -> Any:
         import jax
 
-        try:
-            return jax.device_put(tree, jax.local_devices(backend=self.device)[0])
-        except RuntimeError as error:
-            raise InputError(f"JAX cannot use the device {self.device!r}: {error}") from None
+        return jax.device_put(tree, device_called(self.device))
 
     def using(self, **fields: Any) -> Self:
         """The same weights, with other fields."""

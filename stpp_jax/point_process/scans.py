@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from stpp_jax.checkpoints.model import Architecture, Array, Model, Params
+from stpp_jax.layers import unrounded
 from stpp_jax.networks.batching import CAPACITIES, capacity_for, frame_slots, scattered
 from stpp_jax.networks.scorer import scorer
 from stpp_jax.point_process.grid import unit_warps
@@ -88,10 +89,10 @@ def _program(settings: ProcessSettings, architecture: Architecture | None) -> Ca
     return jax.jit(run)
 
 
+@unrounded
 def embed_marks(architecture: Architecture | None, params: Params, marks: Array, noise: Array = None) -> tuple:
     """Each box's embedding, and its rating by (..., F) marks alone. Without that network, both are empty."""
-    with jax.default_matmul_precision("highest"):
-        return scorer(architecture, params, marks, noise=noise) if architecture else (marks, marks)
+    return scorer(architecture, params, marks, noise=noise) if architecture else (marks, marks)
 
 
 def unit_boxes(boxes: np.ndarray, width: float, height: float) -> np.ndarray:

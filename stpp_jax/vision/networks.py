@@ -10,7 +10,7 @@ import numpy as np
 from flax import linen as nn
 
 from stpp_jax.checkpoints.model import Params
-from stpp_jax.layers import MLP, forward
+from stpp_jax.layers import MLP, forward, unrounded
 from stpp_jax.settings.vision import VisionSettings
 from stpp_jax.vision.backbones import backbone_of
 from tracking.features import AXES
@@ -61,6 +61,7 @@ def banded_shapes(features: jax.Array, bands: Bands, spread: tuple[float, float]
     return jnp.sqrt(_banded(features, bands, spread) + 1e-6)
 
 
+@unrounded
 def banded_colours(colours: jax.Array, count: int, bands: Bands, spread: tuple[float, float]) -> jax.Array:
     """(B, bands × count): smooth histograms of (B, h, w, 3) colours."""
     light = jnp.log(colours + DARK_LEVEL)
@@ -72,6 +73,7 @@ def banded_colours(colours: jax.Array, count: int, bands: Bands, spread: tuple[f
     return _banded(waves, bands, spread)
 
 
+@unrounded
 def _banded(maps: jax.Array, bands: Bands, spread: tuple[float, float]) -> jax.Array:
     """(B, bands × C): the means of (B, h, w, C) maps under bells on the crop's middle line."""
     y, x = ((np.arange(side) + 0.5) / side for side in maps.shape[1:3])
@@ -81,6 +83,7 @@ def _banded(maps: jax.Array, bands: Bands, spread: tuple[float, float]) -> jax.A
     return jnp.einsum("bhwc,khw->bkc", maps, bells).reshape(len(maps), -1)
 
 
+@unrounded
 def project(params: Params, descriptions: jax.Array) -> jax.Array:
     """(B, look_size) appearance vectors: one branch of the Siamese network."""
     return (descriptions - params["centre"]) @ params["projection"]

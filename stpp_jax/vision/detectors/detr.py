@@ -7,6 +7,7 @@ import numpy as np
 
 from stpp_jax import runtime
 from stpp_jax.checkpoints.model import Release
+from stpp_jax.devices import claim_jax
 from stpp_jax.vision.detectors import Backend
 from tracking.io.class_names import NUMBERINGS, given_names
 from tracking.io.opencv import cv2
@@ -43,6 +44,7 @@ def backend(size: int | None) -> Backend:
 
 def detect(picture: np.ndarray, size: int) -> np.ndarray:
     with _loading:
+        claim_jax()
         runtime.prepare_jax()
         from stpp_jax.vision.detectors.detr_network import Detr, predict, published_weights
 
