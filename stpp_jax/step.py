@@ -68,8 +68,7 @@ def encode(
 def rate(model: Model, state: State, detections: BoxTable, video: Video, backward: bool = False) -> BoxTable:
     """Adds the point process's `ratings`, which the second look amends. Only with `backward` does it look ahead."""
     if model.rates:
-        unseen = detections.replace(embeddings=detections.embeddings[:, :0])  # which would be copied to no purpose
-        detections = passes.rated(model, state, unseen, video, backward).replace(embeddings=detections.embeddings)
+        detections = passes.rated(model, state, detections, video, backward)
     if "verdicts" in detections:
         from stpp_jax.vision.second_look import amend
 

@@ -216,6 +216,7 @@ def run(main: Callable[[], None]) -> NoReturn:
                 raise InputError(f"unexpected argument {argv[1]!r}: flags look like --name=value")
             gc.set_threshold(200_000)  # collecting while the libraries load would take a sixth of a short run
             signal.signal(signal.SIGTERM, _interrupt)
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its spinning threads would take the cores from ours
             runtime.prepare_jax()
             main()
         except (InputError, OSError) as error:

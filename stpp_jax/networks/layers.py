@@ -4,6 +4,7 @@ JAX trains them. NumPy runs them, since that takes less time than JAX needs to l
 """
 
 import itertools
+from types import ModuleType
 
 import numpy as np
 from numpy.random import Generator
@@ -14,23 +15,30 @@ Memory = dict[str, Array]  # an LSTM's "hidden" and "cell"
 GATES = "ifog"  # input, forget, output and candidate
 
 
+def library_of(x: Array) -> ModuleType:
+    """NumPy or jax.numpy. Asking NumPy's own array takes as long as a small layer does."""
+    return np if type(x) is np.ndarray else x.__array_namespace__()
+
+
 def relu(x: Array) -> Array:
-    return x.__array_namespace__().maximum(x, 0)
+    return x.clip(0, np.inf)  # which NumPy does three times as quickly as `maximum`
 
 
 def tanh(x: Array) -> Array:
-    return x.__array_namespace__().tanh(x)
+    return library_of(x).tanh(x)
 
 
 def joined(parts: list[Array]) -> Array:
     """Along the last axis. The first part decides whose array it is."""
-    return parts[0].__array_namespace__().concatenate(parts, axis=-1)
+    return library_of(parts[0]).concatenate(parts, axis=-1)
 
 
 def dense(params: Params, x: Array) -> Array:
     """Over the last axis. NumPy is much quicker with one matrix than with a stack of them."""
-    rows = x.reshape(-1, x.shape[-1]) @ params["kernel"] + params["bias"]
-    return rows.reshape(*x.shape[:-1], rows.shape[-1])
+    if x.ndim != 2:
+        rows = dense(params, x.reshape(-1, x.shape[-1]))
+        return rows.reshape(*x.shape[:-1], rows.shape[-1])
+    return x @ params["kernel"] + params["bias"]
 
 
 def mlp(params: Params, x: Array) -> Array:
@@ -43,17 +51,24 @@ def mlp(params: Params, x: Array) -> Array:
 def patches(maps: Array) -> Array:
     """(..., H, W, 9C): the 3 × 3 neighbours of each cell of (..., H, W, C) maps. A dense layer on them convolves."""
     height, width = maps.shape[-3:-1]
-    padded = maps.__array_namespace__().pad(maps, [(0, 0)] * (maps.ndim - 3) + [(1, 1), (1, 1), (0, 0)])
+    padded = _with_margins(_with_margins(maps, axis=-2), axis=-3)
     rows = joined([padded[..., x : x + width, :] for x in range(3)])
     return joined([rows[..., y : y + height, :, :] for y in range(3)])
+
+
+def _with_margins(x: Array, axis: int) -> Array:
+    """A layer of zeros at both ends, in a fifth of the time that NumPy's `pad` takes."""
+    margin = np.zeros((*x.shape[:axis], 1, *x.shape[axis + 1 :]), x.dtype)
+    return library_of(x).concatenate([margin, x, margin], axis=axis)
 
 
 def update_memory(gates: Array, cell: Array) -> Memory:
     """The LSTM update from (..., 4C) GATES."""
     # A sigmoid is a scaled tanh, and one tanh over all the gates is far quicker than four over narrow slices.
-    scale = np.array([0.5, 0.5, 0.5, 1], np.float32).repeat(cell.shape[-1])
+    units = cell.shape[-1]
+    scale = np.array([0.5, 0.5, 0.5, 1], np.float32).repeat(units)
     gates = scale * tanh(scale * gates) + (1 - scale)
-    write, forget, show, candidate = gates.__array_namespace__().split(gates, len(GATES), axis=-1)
+    write, forget, show, candidate = (gates[..., k * units : (k + 1) * units] for k in range(len(GATES)))
     cell = forget * cell + write * candidate
     return {"hidden": show * tanh(cell), "cell": cell}
 

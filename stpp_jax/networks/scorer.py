@@ -7,7 +7,7 @@ import numpy as np
 
 from stpp_jax.checkpoints.model import Architecture, Array, Model, Params
 from stpp_jax.networks.history import ANSWER_SIZE, history_lstm, new_history_lstm
-from stpp_jax.networks.layers import dense, joined, mlp, new_dense, new_mlp, relu, tanh
+from stpp_jax.networks.layers import dense, joined, library_of, mlp, new_dense, new_mlp, relu, tanh
 from tracking.features import Features, feature_matrix
 
 Inputs = tuple[Features, dict[str, np.ndarray]]  # the features, and `scorer`'s other arguments by name
@@ -42,14 +42,14 @@ def scorer(
     answer = dense(layers["head"], hidden)
     if opinions is not None:
         shares = tanh(answer[..., 1:]).reshape(opinions.shape)
-        answer = joined([answer[..., :1], shares.__array_namespace__().einsum("...oa,...oa->...a", shares, opinions)])
+        answer = joined([answer[..., :1], library_of(shares).einsum("...oa,...oa->...a", shares, opinions)])
     return hidden, answer if prior is None else prior + answer
 
 
 def _standardised(architecture: Architecture, features: Array) -> Array:
-    xp, (centres, scales) = features.__array_namespace__(), _moments(architecture)
+    xp, (centres, scales) = library_of(features), _moments(architecture)
     x = (features - centres) / scales
-    return xp.maximum(xp.minimum(xp.where(xp.isnan(x), 0, x), architecture.limit), -architecture.limit)
+    return xp.where(xp.isnan(x), 0, x).clip(-architecture.limit, architecture.limit)
 
 
 @functools.cache
@@ -74,9 +74,9 @@ def score(model: Model, part: str, inputs: Inputs, with_hidden: bool = False) ->
 
 def score_rows(model: Model, part: str, arguments: dict[str, np.ndarray], with_hidden: bool = False) -> Any:
     """The same for `scorer`'s own arguments, in float32."""
-    run, count = functools.partial(scorer, model.architectures[part], model.weights[part]), len(arguments["features"])
-    if count <= BLOCK_ROWS:
-        return run(**arguments) if with_hidden else run(**arguments)[1]
+    if (count := len(arguments["features"])) <= BLOCK_ROWS:
+        hidden, answer = scorer(model.architectures[part], model.weights[part], **arguments)
+        return (hidden, answer) if with_hidden else answer
     starts = range(0, count, BLOCK_ROWS)
     blocks = ({name: rows[start : start + BLOCK_ROWS] for name, rows in arguments.items()} for start in starts)
     results = [score_rows(model, part, block, with_hidden) for block in blocks]

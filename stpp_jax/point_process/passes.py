@@ -22,7 +22,8 @@ def rated(model: Model, state: State, detections: BoxTable, video: Video, backwa
     ratings, log_intensities = _one_pass(model, state, detections, video)
     causal_ratings = ratings
     if backward:
-        hindsight, coming = _one_pass(model, {}, detections.reversed(video.length), video.reversed())
+        unseen = detections.replace(embeddings=detections.embeddings[:, :0])  # which would be copied to no purpose
+        hindsight, coming = _one_pass(model, {}, unseen.reversed(video.length), video.reversed())
         ratings, coming = (ratings + hindsight[::-1]) / 2, coming[::-1, MIRRORED_TRUTHS]
         log_intensities = np.where(np.isnan(log_intensities), coming, log_intensities)
         log_intensities = np.where(np.isnan(coming), log_intensities, (log_intensities + coming) / 2)

@@ -1,7 +1,7 @@
 """The marks of a detection: what can be said of it from its own frame and the past, in units that suit any video.
 
 No mark depends on the unit of the scores, the resolution or the shape of the objects: a box is judged against the
-other boxes of its class in the same video. Those that need a memory are fields of one record, filled by compiled code.
+other boxes of its class in the same video. They are the fields of one record, which compiled code fills.
 """
 
 import functools
@@ -14,31 +14,14 @@ from tracking.compiled import borrowed, compiled
 from tracking.features import Catalogue, feature_matrix, outcomes, overlap_marks, score_marks, shape_marks, trail_marks
 from tracking.table import BoxTable, State, Video
 
-IN_FRAME = score_marks.FIELDS | shape_marks.FIELDS | overlap_marks.FIELDS
+IN_FRAME = score_marks.FIELDS | score_marks.FACE_FIELDS | shape_marks.FIELDS | overlap_marks.FIELDS
 OVER_TIME = overlap_marks.STEADIER_FIELDS | trail_marks.FIELDS | score_marks.HABIT_FIELDS | outcomes.FIELDS
 RECORD = np.dtype([(name, "f4", (len(labels),) if labels else ()) for name, labels in (IN_FRAME | OVER_TIME).items()])
-MARKS = Catalogue()  # further marks, as functions of the table of calibrated detections
+MARKS = Catalogue()  # for further marks, as plain functions of the table of calibrated detections
 # Only stored checkpoints read these. They mislead a network on a detector whose boxes all have one shape.
 RETIRED = ("aspect_spread", "log_aspect_spread")
 NO_WARPS = np.empty((0, 2), complex)
 SHAPE_TRUST_POWER = 4  # only strong boxes should teach what a class's shape is
-
-
-@MARKS.feature()
-def face_value(detections: BoxTable) -> np.ndarray:
-    """The detector's own score if that runs from 0 to 1, and otherwise its stand-in."""
-    return detections.levels
-
-
-@MARKS.feature()
-def face_logit(detections: BoxTable) -> np.ndarray:
-    return np.log((detections.levels + 0.01) / (1.01 - detections.levels))
-
-
-@MARKS.feature()
-def rescaled(detections: BoxTable) -> np.ndarray:
-    """Whether it is the stand-in."""
-    return detections.levels != detections.raw_scores
 
 
 def _names_of(fields: dict) -> tuple[str, ...]:
@@ -69,7 +52,8 @@ def mark(
     """
     if not names:
         return np.empty((len(detections), 0), np.float32)
-    records, maps = np.zeros(len(detections), RECORD), maps or outcomes.new_maps()
+    marks, maps = np.zeros((len(detections), len(RECORDED)), np.float32), maps or outcomes.new_maps()
+    records = np.frombuffer(marks, RECORD)
     labels = set(detections.classes.tolist())
     for label in labels:
         if str(label) not in state:
@@ -81,7 +65,6 @@ def mark(
             rows = detections.classes == int(label)
             records[rows] = _mark_class(memory, records[rows], detections[rows], video, maps)
     further, order = _plan(names)
-    marks = records.view(np.float32).reshape(len(records), len(RECORDED))
     if further:
         marks = np.concatenate([marks, feature_matrix(MARKS.compute(further, detections), further)], axis=1)
     return marks.take(order, axis=1)
@@ -97,7 +80,7 @@ def _plan(names: tuple[str, ...]) -> tuple[tuple[str, ...], np.ndarray]:
 def _mark_class(memory: State, records: np.ndarray, detections: BoxTable, video: Video, maps: State) -> np.ndarray:
     trails, starts = memory["trails"], detections.frames.searchsorted(np.arange(video.length + 1))
     habits = trails["scene"], memory["census"], memory["shapes"], maps["tally"], maps["log_intensity"]
-    columns = detections.boxes, detections.raw_scores, detections.normalised
+    columns = detections.boxes, detections.raw_scores, detections.normalised, detections.levels
     warps, frame = NO_WARPS if video.warps is None else video.warps, 0
     while frame < video.length:
         pool = reserve(trails, starts[frame + 1] - starts[frame])
@@ -117,6 +100,7 @@ def _mark_frames(
     all_boxes: np.ndarray,
     all_scores: np.ndarray,
     all_levels: np.ndarray,
+    face_values: np.ndarray,
     starts: np.ndarray,
     warps: np.ndarray,
     first: int,
@@ -133,6 +117,7 @@ def _mark_frames(
         if len(warps):
             motion.carry(pool[: scene.count], warps[frame])
         strengths = score_marks.write(marks, census, scores, levels)
+        score_marks.write_faces(marks, scores, face_values[rows])
         core.step(pool, scenes, (boxes, strengths, levels, np.zeros(len(boxes), np.int64)), dt)
         standings, fits = trail_marks.write(marks, pool[: scene.count], boxes)
         doubles = overlap_marks.write(marks, boxes, scores, strengths, standings)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tracking.compiled import Record, compiled
+from tracking.compiled import Record, compiled, inlined
 from tracking.scores import MEMORY
 
 FIELDS = {
@@ -14,6 +14,11 @@ FIELDS = {
     "ties": (),  # the share of recent scores that equal it
     "mean_level": (),
     "lowest_level": (),
+}
+FACE_FIELDS = {
+    "face_value": (),  # the detector's own score if that runs from 0 to 1, and otherwise its stand-in
+    "face_logit": (),
+    "rescaled": (),  # whether it is the stand-in
 }
 HABIT_FIELDS = {
     "weaker_fit": (),  # how well the recent boxes of this score or less fitted their trails
@@ -69,6 +74,14 @@ def write(marks: np.ndarray, census: Record, scores: np.ndarray, levels: np.ndar
         mark.ties = 1 - (below + above) / count
         mark.mean_level, mark.lowest_level = census.level, census.floor
     return strengths
+
+
+@inlined
+def write_faces(marks: np.ndarray, scores: np.ndarray, face_values: np.ndarray) -> None:
+    for i in range(len(scores)):
+        mark, face = marks[i], face_values[i]
+        mark.face_value, mark.rescaled = face, face != scores[i]
+        mark.face_logit = np.log((face + 0.01) / (1.01 - face))
 
 
 @compiled
