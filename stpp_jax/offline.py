@@ -25,7 +25,7 @@ from tracking.linking.tracklets import with_given_classes, with_track_classes
 from tracking.polish.sweeps import with_sightings
 from tracking.scores import new_history
 from tracking.table import BoxTable, State, Video, checked_video
-from tracking.threads import ahead, in_parallel
+from tracking.threads import ahead, as_they_come
 from tracking.windows import Window, apart, frames_in, stitch, windows_of
 
 if TYPE_CHECKING:  # work on boxes alone must not load OpenCV
@@ -47,6 +47,7 @@ def track(
     frames: Footage | None = None,
     embeddings: Iterable[Any] | None = None,
     timestamps: Iterable[float] | None = None,
+    device: str | None = "cpu",
     **options: Any,
 ) -> list[np.ndarray]:
     """Tracks a whole video, looking both ways in time.
@@ -62,7 +63,8 @@ def track(
         For each frame, (M, 8) as from `Tracker.update`. The score is the chance that the box is right. A box that
         was filled in has the index -1.
     """
-    model = runtime.open_model(checkpoint, options).using(filter=filter, external_embeddings=embeddings is not None)
+    model = runtime.open_model(checkpoint, options, device)
+    model = model.using(filter=filter, external_embeddings=embeddings is not None)
     given = ListedDetections(detections, embeddings)
     if timestamps is not None:
         given.space_out(timestamps, checked_video(image_size, fps).fps)
@@ -80,6 +82,7 @@ def filter_detections(
     *,
     checkpoint: str | Path | Model = "shipped",
     frames: Footage | None = None,
+    device: str | None = "cpu",
     **options: Any,
 ) -> list[np.ndarray]:
     """Cleans a whole video's detections for any other tracker. The arguments are those of `track`.
@@ -88,7 +91,7 @@ def filter_detections(
         For each frame, (M, 7): the corrected x1, y1, x2, y2, a score from 0 to 1, the class, and the index of the
         input row.
     """
-    model, given = runtime.open_model(checkpoint, options), ListedDetections(detections)
+    model, given = runtime.open_model(checkpoint, options, device), ListedDetections(detections)
     video = checked_video(image_size, fps, given.spacing.length)
     cleaned = filter_table(model, given.table, video, given.pictures(frames, video, model))
     return given.split(cleaned, [cleaned.scores, cleaned.classes])
@@ -104,7 +107,7 @@ def track_table(
     """Tracks in frame order, with identities from 1. `on_rated` is shown each window's detections, with ratings."""
     cadence, detections, video, pictures = at_own_pace(detections, video, pictures)
     results = _by_window(track_window, model, detections, video, pictures, on_rated)
-    tracks = with_track_classes(stitch(results)) if results else detections.bare()
+    tracks = with_track_classes(BoxTable.gathered(stitch(results)))
     if not cadence:
         return tracks
     tracks = cadence.filled(tracks)
@@ -115,8 +118,9 @@ def filter_table(model: Model, detections: BoxTable, video: Video, pictures: Pic
     """The detections that are worth keeping, corrected, and with scores from 0 to 1."""
     cadence, detections, video, pictures = at_own_pace(detections, video, pictures)
     results = _by_window(filter_window, model.changed(sightings=False), detections, video, pictures)
-    kept = BoxTable.concatenate([detections[:0].bare(), *itertools.starmap(Window.own, results.items())])
-    kept = kept[np.lexsort((kept.sources, kept.frames))].replace(ids=np.full(len(kept), -1))
+    parts = itertools.starmap(Window.own, results)
+    kept = BoxTable.gathered(part[np.lexsort((part.sources, part.frames))] for part in parts)
+    kept = kept.replace(ids=np.full(len(kept), -1))
     return cadence.restored(kept) if cadence else kept
 
 
@@ -127,9 +131,8 @@ def _by_window(
     video: Video,
     pictures: Pictures | None,
     on_rated: Callable[[BoxTable], None] | None = None,
-) -> dict[Window, BoxTable]:
-    """Calibrates, encodes and rates. Returns what `work` makes of each window, on the whole video's clock."""
-    detections = step.admit(new_history(), detections, model.rates)
+) -> Iterator[tuple[Window, BoxTable]]:
+    """Calibrates, encodes and rates. Yields what `work` makes of each window, on the whole video's clock."""
 
     def run(window: Window, boxes: BoxTable, clip: Video, keyframes: "Keyframes | None" = None) -> BoxTable:
         state = step.new_state(model, clip)
@@ -146,14 +149,30 @@ def _by_window(
             results.append(run(shot, *Window(start, start, stop, stop).of(boxes, clip), keyframes.part(start, stop)))
         return apart(results)
 
+    def run_unseen(job: tuple[Window, np.ndarray]) -> BoxTable:
+        window, history = job
+        boxes, clip = window.of(detections, video)
+        return run(window, step.admit(history, boxes, model.rates), clip)
+
+    results: Iterator[BoxTable]
     if pictures and model.sees:
+        detections = step.admit(new_history(), detections, model.rates)
         windows = windows_of(detections, video, FILMED_WINDOW_SECONDS, FILMED_WINDOW_BOXES)
         encoded = ahead(encode_windows(model, detections, video, pictures, windows), 1)
-        results = [run_shots(window, *clip) for window, clip in zip(windows, encoded, strict=True)]
+        results = (run_shots(window, *clip) for window, clip in zip(windows, encoded, strict=True))
     else:
         windows = windows_of(detections, video)
-        results = in_parallel(lambda window: run(window, *window.of(detections, video)), windows)
-    return dict(zip(windows, results, strict=True))
+        results = as_they_come(run_unseen, _with_histories(model, detections, windows))
+    return zip(windows, results, strict=True)
+
+
+def _with_histories(model: Model, detections: BoxTable, windows: list[Window]) -> Iterator[tuple[Window, np.ndarray]]:
+    """What calibration remembers as each window opens. Its columns for a whole video would take too much memory."""
+    history, done = new_history(), 0
+    for window in windows:
+        step.admit(history, detections[detections.between(done, window.first)], model.rates)
+        yield window, history.copy()
+        done = window.first
 
 
 def encode_windows(

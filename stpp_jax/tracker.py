@@ -24,6 +24,7 @@ from tracking.threads import ahead
 from tracking.windows import frames_in, windows_of
 
 SHORTEST_STEP = 1e-4  # seconds
+STRETCH = 1000  # frames of a file, whose tracks are packed into a table at a time
 
 
 class Tracker:
@@ -174,17 +175,24 @@ def track_online(
     `seconds` has each frame's time, where they are uneven.
     """
     tracker = Tracker(video[:2], video.fps, filter=model.filter, checkpoint=model, calibration=video.ground)
-    rows = np.column_stack([detections.boxes, detections.scores, detections.classes])
     frames = np.fromiter(frames_in(windows_of(detections, video)), np.int64)
-    starts, stops = np.searchsorted(detections.frames, [frames, frames + 1]).tolist()
-    decoded = ahead(iter(pictures(frames))) if pictures else itertools.repeat(None, len(frames))
-    times = [None] * len(frames) if seconds is None else seconds[frames].tolist()
-    found = []
-    for start, stop, picture, time in zip(starts, stops, decoded, times, strict=True):
-        reported = tracker.update(rows[start:stop], picture, timestamp=time)
-        reported[:, 7] = detections.sources[start + reported[:, 7].astype(int)]
-        found.append(np.concatenate([reported, tracker.coasting()]))
-    rows = np.concatenate([np.empty((0, 8)), *found])
-    ids, classes, sources = rows[:, [4, 6, 7]].astype(np.int64).T
-    tracks = BoxTable.of(np.repeat(frames, list(map(len, found))), rows[:, :4], rows[:, 5], ids, classes)
-    return tracks.replace(sources=sources)
+    decoded = ahead(iter(pictures(frames))) if pictures else itertools.repeat(None)
+
+    def track(stretch: np.ndarray) -> BoxTable:
+        given = detections[detections.between(stretch[0], stretch[-1] + 1)]
+        rows = np.column_stack([given.boxes, given.scores, given.classes])
+        starts, stops = np.searchsorted(given.frames, [stretch, stretch + 1]).tolist()
+        times = [None] * len(stretch) if seconds is None else seconds[stretch].tolist()
+        found = []
+        for start, stop, time in zip(starts, stops, times, strict=True):
+            reported = tracker.update(rows[start:stop], next(decoded), timestamp=time)
+            reported[:, 7] = given.sources[start + reported[:, 7].astype(int)]
+            found.append(np.concatenate([reported, tracker.coasting()]))
+        rows = np.concatenate(found)
+        ids, classes, sources = rows[:, [4, 6, 7]].astype(np.int64).T
+        tracks = BoxTable.of(np.repeat(stretch, list(map(len, found))), rows[:, :4], rows[:, 5], ids, classes)
+        return tracks.replace(sources=sources)
+
+    tracks = BoxTable.gathered(track(frames[k : k + STRETCH]) for k in range(0, len(frames), STRETCH))
+    next(decoded, None)  # a reader finds out at its end whether it has too many pictures
+    return tracks

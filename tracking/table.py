@@ -145,6 +145,17 @@ class BoxTable:
         shared = (name for name in parts[0] if all(name in part for part in parts))
         return cls({name: np.concatenate([part[name] for part in parts]) for name in shared}).by_frame()
 
+    @classmethod
+    def gathered(cls, parts: Iterable[Self]) -> Self:
+        """Tables that follow each other in time, as one bare table. It grows in place, so no row is held twice."""
+        columns = {name: column.copy() for name, column in vars(cls.of([], [])).items()}
+        for part in parts:
+            for name, rows in vars(part.bare()).items():
+                count = len(columns[name])
+                columns[name].resize((count + len(rows), *rows.shape[1:]), refcheck=False)
+                columns[name][count:] = rows
+        return cls(columns)
+
     def __len__(self) -> int:
         return len(self.frames)
 

@@ -28,8 +28,13 @@ def _pool(threads: int) -> Iterator[ThreadPoolExecutor]:
 
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`function` of each item, in order."""
+    return list(as_they_come(function, items))
+
+
+def as_they_come(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """The same, and none of the results is held once it has been taken."""
     with _pool(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
-        return list(pool.map(function, items))
+        yield from pool.map(function, items)
 
 
 def ahead(items: Iterator[Item], count: int = 4) -> Iterator[Item]:

@@ -1,7 +1,7 @@
 """A long video as overlapping windows, which bounds the memory of the offline stages."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from tracking.association.assignment import assign
 from tracking.table import BoxTable, Video
 
-WINDOW_BOXES = 150_000
+WINDOW_BOXES = 50_000
 MARGIN_SECONDS = 12.0  # longer than any gap that is linked
 MARGINS_PER_WINDOW = 4
 
@@ -74,10 +74,13 @@ def apart(results: list[BoxTable]) -> BoxTable:
     )
 
 
-def stitch(results: dict[Window, BoxTable]) -> BoxTable:
-    """Joins the `placed` tracks of one or more windows. A track goes on as the one that took its detections."""
-    parts, used, earlier = [], 0, BoxTable.of([], [])
-    for window, tracks in results.items():
+def stitch(results: Iterable[tuple[Window, BoxTable]]) -> Iterator[BoxTable]:
+    """Each window's own share of its `placed` tracks, with identities from 1 in order of first appearance.
+
+    A track goes on as the one that took its detections.
+    """
+    used, earlier, identities = 0, BoxTable.of([], []), dict[int, int]()
+    for window, tracks in results:
         names = used + np.arange(tracks.ids.max(initial=0) + 1)
         shared, theirs, ours = np.intersect1d(earlier.sources, tracks.sources, return_indices=True)
         theirs, ours = theirs[shared >= 0], ours[shared >= 0]
@@ -87,5 +90,5 @@ def stitch(results: dict[Window, BoxTable]) -> BoxTable:
         used += len(names)
         names[chosen >= 0] = pairs[chosen[chosen >= 0], 1]
         earlier = tracks.replace(ids=names[tracks.ids])
-        parts.append(window.own(earlier))
-    return BoxTable.concatenate(parts).renumbered()
+        own = window.own(earlier)
+        yield own.replace(ids=np.array([identities.setdefault(n, len(identities) + 1) for n in own.ids.tolist()], int))

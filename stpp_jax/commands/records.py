@@ -5,6 +5,8 @@ import json
 from pathlib import Path
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from tracking.errors import InputError
 from tracking.io.atomic import write_text
 from tracking.io.sequences import Sequence
@@ -76,5 +78,5 @@ def fingerprint_of(sequence: Sequence, footage: Path | None, recipe: str) -> str
     facts = recipe, video[:4], sequence.first_frame, sequence.names, bool(sequence.frames), versions
     digest = hashlib.sha256(repr(facts).encode())
     for column in (table.frames, table.boxes, table.scores, table.classes):
-        digest.update(column.tobytes())
+        digest.update(np.ascontiguousarray(column).data)
     return digest.hexdigest()

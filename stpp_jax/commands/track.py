@@ -141,11 +141,12 @@ def _write_outputs(
         positions = ground_positions(tracks, ground, video.fps, causal=job.online)
     write_boxes(output_dir / f"{name}.txt", tracks, first_frame, positions, has_several_classes(sequence.detections))
     skipped = (job.every - 1) / job.every  # of a step, before the first frame that the detector saw
-    times = (tracks.frames + skipped) / video.fps if seconds is None else seconds[tracks.frames]
+    clock = (np.arange(video.length) + skipped) / video.fps if seconds is None else seconds
     if job.csv:
-        write_csv(output_dir / f"{name}.csv", tracks, first_frame, times, positions, sequence.names)
+        write_csv(output_dir / f"{name}.csv", tracks, first_frame, clock[tracks.frames], positions, sequence.names)
     if job.summary:
-        write_summary(output_dir / f"{name}.summary.csv", summarise_tracks(tracks, times, positions), sequence.names)
+        summary = summarise_tracks(tracks, clock[tracks.frames], positions)
+        write_summary(output_dir / f"{name}.summary.csv", summary, sequence.names)
     if job.cvat:
         path = output_dir / f"{name}.cvat.zip"
         if labels := write_archive(path, tracks, sequence.names):

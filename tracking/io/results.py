@@ -10,7 +10,7 @@ from tracking.io.atomic import replacing
 from tracking.table import BoxTable
 
 LEAST_SIDE = 0.01
-ROWS_PER_WRITE = 50_000
+ROWS_PER_WRITE = 10_000
 FORMULA_SIGNS = ("=", "+", "-", "@")  # a spreadsheet runs a cell that starts with one
 
 Target = Path | TextIO  # a path is replaced, and an open file grows by whole rows
@@ -102,7 +102,8 @@ def _text_cell(text: str) -> str:
 
 def sides_of(table: BoxTable) -> Iterable[np.ndarray]:
     """The (N,) left, top, width and height. No side is written as 0."""
-    return *table.boxes[:, :2].T, *np.maximum(table.boxes[:, 2:] - table.boxes[:, :2], LEAST_SIDE).T
+    sizes = table.boxes[:, 2:] - table.boxes[:, :2]
+    return *table.boxes[:, :2].T, *sizes.clip(min=LEAST_SIDE, out=sizes).T
 
 
 def _write_rows(target: Target, header: str, form: str, columns: list[np.ndarray]) -> None:

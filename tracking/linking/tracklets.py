@@ -140,8 +140,14 @@ def elect(groups: np.ndarray, choices: np.ndarray, weights: np.ndarray) -> np.nd
 
 def with_track_classes(tracks: BoxTable) -> BoxTable:
     """Each box takes the class that most of its track has. One without an identity keeps its own."""
-    winners = elect(tracks.ids + 1, tracks.classes, tracks.scores)
-    return tracks.replace(classes=np.where(tracks.ids >= 0, winners[tracks.ids + 1], tracks.classes))
+    ids, classes = tracks.ids, tracks.classes
+    some_class = np.empty(ids.max(initial=0) + 2, np.int64)  # the last place is that of the identity -1
+    some_class[ids] = classes
+    if not (odd := (some_class[ids] != classes) & (ids >= 0)).any():
+        return tracks
+    mixed, classes = np.isin(ids, ids[odd]), classes.copy()
+    classes[mixed] = elect(ids[mixed], classes[mixed], tracks.scores[mixed])[ids[mixed]]
+    return tracks.replace(classes=classes)
 
 
 def with_given_classes(tracks: BoxTable, detections: BoxTable) -> BoxTable:
