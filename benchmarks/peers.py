@@ -1,6 +1,8 @@
 """The trackers that stpp is compared with. As a script, it tracks a folder with roboflow's ByteTrack.
 
-python benchmarks/peers.py DATA_DIR OUTPUT_DIR
+python benchmarks/peers.py DATA_DIR OUTPUT_DIR [--frames]
+
+With --frames it is BoT-SORT, which reads them to follow the camera.
 """
 
 import configparser
@@ -65,17 +67,23 @@ def deep_sort():
     return update
 
 
-def main(data_dir, output_dir):
+def main(data_dir, output_dir, with_frames):
     """It reads and writes by itself, so that none of stpp's start-up time counts against it."""
     output_dir.mkdir(parents=True, exist_ok=True)
-    for path in sorted(data_dir.glob("*/seqinfo.ini")):
+    for path in sorted([*data_dir.glob("seqinfo.ini"), *data_dir.glob("*/seqinfo.ini")]):
         info = configparser.ConfigParser()
         info.read(path)
         table = np.loadtxt(path.with_name("det") / "det.txt", delimiter=",")
         table = table[table[:, 0].argsort()]
         rows = np.column_stack([table[:, 2:4], table[:, 2:4] + table[:, 4:6], as_probabilities(table[:, 6])])
         frames = np.split(rows, np.searchsorted(table[:, 0], np.arange(2, info.getint("Sequence", "seqLength") + 1)))
-        results = map(roboflow_bytetrack(info.getfloat("Sequence", "frameRate")), frames)
+        fps = info.getfloat("Sequence", "frameRate")
+        if with_frames:
+            import cv2
+
+            results = map(roboflow_botsort(fps), frames, map(cv2.imread, sorted(path.parent.glob("img1/*"))))
+        else:
+            results = map(roboflow_bytetrack(fps), frames)
         lines = [
             (n, i, x, y, x2 - x, y2 - y) for n, found in enumerate(results, 1) for x, y, x2, y2, i in found.tolist()
         ]
@@ -83,4 +91,4 @@ def main(data_dir, output_dir):
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]), "--frames" in sys.argv)

@@ -2,15 +2,12 @@
 
 import argparse
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
+from timing import CLIP, STPP, run
 
 from tracking.io.annotations import in_sequence
 from tracking.io.results import write_boxes
@@ -19,8 +16,6 @@ from tracking.io.truth import read_labels, read_tracks
 from tracking.metrics.matching import counted
 from tracking.table import BoxTable
 
-STPP = Path(sys.executable).with_name("stpp")
-CLIP = "MOT17-09-SDP"
 # What TrackEval's run_mot_challenge.py does, less its plots and files, which would only slow it.
 TRACKEVAL = """
 import json, pathlib, sys, trackeval
@@ -38,30 +33,6 @@ print(json.dumps({name: 100 * share for name, share in shares.items()} | counts)
 """
 
 
-class Run(NamedTuple):
-    """Of a whole process."""
-
-    seconds: float
-    cpu_seconds: float
-    gigabytes: float
-    last_line: str
-
-    def __str__(self):
-        return f"{self.seconds:.1f} s ({self.cpu_seconds:.1f} s of CPU, {self.gigabytes:.1f} GB)"
-
-    def over(self, other):
-        return f"{self.seconds / other.seconds:.1f}x ({self.cpu_seconds / other.cpu_seconds:.1f}x by CPU)"
-
-
-def run(*command):
-    start, process = time.perf_counter(), subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
-    lines = process.stdout.readlines()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command} failed")
-    return Run(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20, lines[-1])
-
-
 def stpp_evaluate(data, results):
     return run(STPP, "evaluate", f"--data_dir={data}", f"--results_dir={results}", "--json")
 
@@ -76,8 +47,9 @@ def evaluate(mot17, results):
     for data in (mot17, mot17 / CLIP):
         ours = stpp_evaluate(data, results)
         theirs = run(sys.executable, "-c", TRACKEVAL, mot17, results, *(path.name for path in find_sequences(data)))
-        found = json.loads(ours.last_line)["ALL"]
-        apart = max(abs(found[name] - value) for name, value in json.loads(theirs.last_line).items())
+        found = json.loads(ours.output.splitlines()[-1])["ALL"]
+        reference = json.loads(theirs.output.splitlines()[-1])
+        apart = max(abs(found[name] - value) for name, value in reference.items())
         print(f"evaluate, {data.name}: {ours} against TrackEval's {theirs}, {theirs.over(ours)}")
         print(f"  the figures differ by {apart:.0e} at most", flush=True)
 

@@ -1,24 +1,28 @@
 """Times stpp and its peers in turn, in one run. Run it on an idle machine."""
 
 import argparse
+import compileall
+import functools
 import os
-import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import av
 import numpy as np
 import peers
+from timing import CLIP, STPP, quickest, run
 
 import stpp_jax
+from tracking.io.hints import Hints
 from tracking.io.sequences import Sequence, find_sequences, read_sequence, write_sequence
 from tracking.io.videos import write_video
 from tracking.table import BoxTable, Video
 
-STPP = Path(sys.executable).with_name("stpp")
-REPEATS = 13
+PEER = sys.executable, peers.__file__
+REPEATS = 15  # of the clip, in a long video file
 
 
 def crowd(boxes, length, seed=0):
@@ -41,80 +45,112 @@ def frames_of(sequence):
     return [rows[frame] for frame in table.frame_slices(sequence.video.length)]
 
 
-def update_seconds(make, sequences):
-    seconds = 0
-    for sequence in sequences:
-        update, frames = make(sequence.video), frames_of(sequence)
-        start = time.perf_counter()
-        for frame in frames:
-            update(frame)
-        seconds += time.perf_counter() - start
-    return seconds
+def update_seconds(make, sequence):
+    update, frames = make(sequence.video), frames_of(sequence)
+    start = time.perf_counter()
+    for frame in frames:
+        update(frame)
+    return time.perf_counter() - start
 
 
-def run(*command):
-    """The seconds and the peak gigabytes of a whole process."""
-    start, process = time.perf_counter(), subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 2**20
+def stpp_track(args, data_dir, *flags):
+    """The command."""
+    folders = f"--data_dir={data_dir}", f"--output_dir={args.scratch / 'results'}"
+    return STPP, "track", f"--checkpoint={args.checkpoint}", "--overwrite", *folders, *flags
 
 
-def live(mot17):
+def write_crowd(folder, boxes, length):
+    write_sequence(folder, crowd(boxes, length))
+
+
+def crowd_folder(args, boxes, length):
+    """Another process writes it, since this one's peak memory would count for the commands that it starts."""
+    folder = args.scratch / f"crowd-{boxes}-{length}"
+    with ProcessPoolExecutor(1) as writer:
+        writer.submit(write_crowd, folder, boxes, length).result()
+    return folder
+
+
+def clip(args):
+    """One short sequence, which is mostly start-up."""
+    commands = [stpp_track(args, args.mot17 / CLIP, "--noframes", f"--mode={mode}") for mode in ("offline", "online")]
+    offline, online, theirs = quickest(5, *commands, (*PEER, args.mot17 / CLIP, args.scratch))
+    print(f"{CLIP}: {offline} against ByteTrack's {theirs}, {theirs.over(offline)}")
+    print(f"  online: {online}, {theirs.over(online)}")
+    print(f"  --help: {run(STPP, 'track', '--help')}")
+
+
+def cold(args):
+    command, empty = stpp_track(args, args.mot17 / CLIP, "--noframes"), str(args.scratch / "caches")
+    caches = dict.fromkeys(["XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], empty)
+    first, *later = (run(*command, **caches) for _ in range(4))
+    print(f"{CLIP} with empty caches: {first} against {min(later)} later, {first.over(min(later))} as long")
+
+
+def batch(args):
+    run(*stpp_track(args, args.mot17 / CLIP, "--noframes"))  # to fill the caches
+    ours, theirs = quickest(2, stpp_track(args, args.mot17, "--noframes"), (*PEER, args.mot17, args.scratch))
+    print(f"all of MOT17: {ours} against ByteTrack's {theirs}, {theirs.over(ours)}")
+
+
+def frames(args):
+    """Both read the same 1080p JPEGs. The first round fills the caches."""
+    ours, theirs = quickest(
+        2, stpp_track(args, args.mot17 / CLIP), (*PEER, args.mot17 / CLIP, args.scratch, "--frames")
+    )
+    print(f"{CLIP} with its frames: {ours} against BoT-SORT's {theirs}, {theirs.over(ours)}")
+
+
+def live(args):
     races = {
-        "filter=False against pyxtrackers": (False, peers.cython_bytetrack, 3),
-        "point process against roboflow": (True, peers.roboflow_bytetrack, 1),
+        "filter=False against Cython's ByteTrack": (False, peers.cython_bytetrack, 5),
+        "point process against roboflow's ByteTrack": (True, peers.roboflow_bytetrack, 1),
     }
     inputs = {
-        "MOT17": list(map(read_sequence, find_sequences(mot17))),
+        "MOT17": [read_sequence(folder, Hints(frames=False)) for folder in find_sequences(args.mot17)],
         "200 boxes": [crowd(200, 300)],
-        "2,000 boxes": [crowd(2000, 40)],
+        "2,000 boxes": [crowd(2000, 20)],
     }
     for race, (filter, peer, rounds) in races.items():
-        makers = (lambda v, f=filter: stpp_jax.Tracker(v[:2], v.fps, filter=f).update), (lambda v, p=peer: p(v.fps))
+        tracker = functools.partial(stpp_jax.Tracker, filter=filter, checkpoint=args.checkpoint)
+        makers = (lambda video, new=tracker: new(video[:2], video.fps).update), (lambda video, new=peer: new(video.fps))
         for make in makers:
-            update_seconds(make, [crowd(20, 10)])
+            update_seconds(make, crowd(20, 40))
         for name, sequences in inputs.items():
-            seconds = np.min([[update_seconds(make, sequences) for make in makers] for _ in range(rounds)], axis=0)
-            ours, theirs = sum(sequence.video.length for sequence in sequences) / seconds
-            print(f"update, {race}, {name}: {ours:.0f} against {theirs:.1f} frames/s, {ours / theirs:.1f}x", flush=True)
+            times = [[[update_seconds(make, each) for make in makers] for each in sequences] for _ in range(rounds)]
+            ours, theirs = sum(sequence.video.length for sequence in sequences) / np.min(times, axis=0).sum(axis=0)
+            print(f"update, {race}, {name}: {ours:.0f} against {theirs:.1f} frames/s, {ours / theirs:.2f}x")
 
 
-def command(mot17):
-    with tempfile.TemporaryDirectory() as output:
-        track = STPP, "track", "--noframes", f"--output_dir={output}"
-        run(*track, f"--data_dir={mot17}")
-        ours, theirs = run(*track, f"--data_dir={mot17}")[0], run(sys.executable, peers.__file__, mot17, output)[0]
-        print(f"stpp track on MOT17: {ours:.1f} s against {theirs:.1f} s for roboflow, {theirs / ours:.2f}x")
+def growth(args):
+    """Whole processes, start-up included."""
+    pairs = {"frames": [(15, 3000), (15, 30_000)], "boxes": [(200, 200), (2000, 200)]}
+    for name, sizes in pairs.items():
+        folders = [crowd_folder(args, *size) for size in sizes]
         for mode in ("offline", "online"):
-            seconds = [run(*track, f"--mode={mode}", f"--data_dir={mot17 / 'MOT17-09-SDP'}")[0] for _ in range(2)][1]
-            print(f"second {mode} run on one short sequence: {seconds:.1f} s")
-    print(f"--help: {run(*track, '--help')[0]:.2f} s")
+            small, large = (stpp_track(args, folder, f"--mode={mode}") for folder in folders)
+            (short,), long = quickest(2, small), run(*large)
+            print(f"{mode}, ten times the {name}: {short} and {long}, {long.over(short)}")
 
 
-def frames(mot17):
-    """The busiest 1080p sequence that has frames, and the same many times over as a video file."""
-    sequences = [s for s in map(read_sequence, find_sequences(mot17)) if s.frames and s.video.height == 1080]
-    busiest = max(sequences, key=lambda sequence: len(sequence.detections) / sequence.video.length)
-    video, table = busiest.video, busiest.detections
-    with tempfile.TemporaryDirectory() as folder:
-        track, short, long = (STPP, "track", f"--output_dir={folder}"), Path(folder, "short.mp4"), Path(folder, "long")
-        write_video(short, busiest.frames.read(), video[:2], video.fps)
-        repeats = [table.replace(frames=table.frames + k * video.length) for k in range(REPEATS)]
-        write_sequence(
-            long, Sequence("long", video._replace(length=REPEATS * video.length), BoxTable.concatenate(repeats))
-        )
-        repeat_video(short, long / "video.mp4")
-        images = f"--data_dir={mot17 / busiest.name}"
-        for name, length, *flags in (
-            ("offline from images", video.length, images),
-            ("offline from H.264", REPEATS * video.length, f"--data_dir={long}"),
-        ):
-            seconds, memory = run(*track, *flags)
-            print(
-                f"{busiest.name}, {name}: {length} frames, {length / seconds:.1f} a second, {memory:.1f} GB", flush=True
-            )
+def hours(args):
+    folder = crowd_folder(args, 15, 3 * 3600 * 30)
+    for mode in ("offline", "online"):
+        command = stpp_track(args, folder, f"--mode={mode}")
+        run(*stpp_track(args, args.mot17 / CLIP, "--noframes", f"--mode={mode}"))  # compiling takes memory too
+        print(f"{mode}, three hours of 15 boxes a frame: {run(*command)}")
+
+
+def film(args):
+    """The clip many times over, as one H.264 file."""
+    _, video, table, _, pictures, _ = read_sequence(args.mot17 / CLIP)
+    short, folder, length = args.scratch / "short.mp4", args.scratch / "film", REPEATS * video.length
+    write_video(short, pictures.read(), video[:2], video.fps)
+    repeats = BoxTable.concatenate(table.replace(frames=table.frames + k * video.length) for k in range(REPEATS))
+    write_sequence(folder, Sequence("film", video._replace(length=length), repeats))
+    repeat_video(short, folder / "video.mp4")
+    ours = run(*stpp_track(args, folder))
+    print(f"{length} frames of H.264: {ours}, {length / ours.seconds:.0f} frames/s")
 
 
 def repeat_video(source, target):
@@ -129,29 +165,10 @@ def repeat_video(source, target):
                 made.mux(packet)
 
 
-def growth(_):
-    def seconds(sequence):
-        frames, start = frames_of(sequence), time.perf_counter()
-        stpp_jax.track(frames, sequence.video[:2])
-        return time.perf_counter() - start
-
-    for name, small, large in (("frames", (20, 600), (20, 6000)), ("boxes", (200, 150), (2000, 150))):
-        seconds(crowd(large[0], 10))
-        short, long = min(seconds(crowd(*small)) for _ in range(2)), seconds(crowd(*large))
-        print(f"offline, ten times the {name}: {short:.2f} s and {long:.2f} s, {long / short:.1f}x", flush=True)
-
-
-def hours(_):
-    with tempfile.TemporaryDirectory() as folder:
-        write_sequence(Path(folder), crowd(15, 3 * 3600 * 30))
-        seconds, memory = run(STPP, "track", f"--data_dir={folder}", f"--output_dir={folder}")
-    print(f"offline, three hours of 15 boxes a frame: {seconds:.0f} s, {memory:.1f} GB")
-
-
-def endless(_):
+def endless(args):
     scenes = [frames_of(crowd(15, 1000, seed)) for seed in range(10)]
     for filter in (False, True):
-        tracker, figures = stpp_jax.Tracker((960, 540), filter=filter), []
+        tracker, figures = stpp_jax.Tracker((960, 540), filter=filter, checkpoint=args.checkpoint), []
         for _ in range(100):
             start = time.process_time()
             for frame in (frame for scene in scenes for frame in scene):
@@ -159,16 +176,20 @@ def endless(_):
             pages = int(Path("/proc/self/statm").read_text().split()[1])
             micros, megabytes = 100 * (time.process_time() - start), pages * os.sysconf("SC_PAGESIZE") >> 20
             figures.append(f"{micros:.0f} us of CPU a frame and {megabytes} MB")
-        print(f"a million frames, filter={filter}: from {figures[1]} to {figures[-1]}", flush=True)
+        print(f"a million frames, filter={filter}: from {figures[1]} to {figures[-1]}")
 
 
 if __name__ == "__main__":
-    works = {work.__name__: work for work in (live, command, frames, growth, hours, endless)}
+    works = {work.__name__: work for work in (clip, cold, batch, frames, live, growth, hours, film, endless)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mot17", type=Path, help="the folder MOT17/train")
-    parser.add_argument(
-        "works", nargs="*", default=["live", "command", "growth"], metavar="work", help=", ".join(works)
-    )
+    parser.add_argument("works", nargs="*", default=list(works)[:5], metavar="work", help=", ".join(works))
+    parser.add_argument("--checkpoint", default="shipped")
     args = parser.parse_args()
-    for work in args.works:
-        works[work](args.mot17)
+    for package in ("stpp_jax", "tracking"):  # as pip has done for the peers
+        compileall.compile_dir(Path(stpp_jax.__file__).parents[1] / package, quiet=1)
+    sys.stdout.reconfigure(line_buffering=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        args.scratch = Path(scratch)
+        for work in args.works:
+            works[work](args)
