@@ -79,14 +79,15 @@ def hidden_names(units: int) -> list[str]:
 def polish(model: Model, tracks: Tracklets, detections: BoxTable, video: Video) -> BoxTable:
     """The finished tracks in frame order. A box's score is its chance of being right."""
     proposals = Proposals(tracks, detections, video)
-    table, inputs = polish_inputs(proposals, model.features("polish"))
+    (table, inputs), flawless = polish_inputs(proposals, model.features("polish")), proposals.flawless
+    del proposals  # this is where a window needs the most memory
     answers = score(model, "polish", inputs)
     boxes = corrected(table.boxes, OFFSET_UNIT * answers[:, 1:], LARGEST_POLISH, table.raw_boxes)
     chances, settings = chance(answers[:, 0]), model.settings.linking
     scores = np.minimum(chances, _ceilings(tracks)[table.ids])
     kept = (chances > settings.keep_chance) & ((table.sources >= 0) | (scores > settings.fill_chance))
     kept |= table.bridging & (scores > BRIDGE_SHARE * settings.keep_chance)
-    if proposals.flawless:
+    if flawless:
         detected = table.sources >= 0
         boxes[detected], kept = table.raw_boxes[detected], kept | detected
     return table.bare().replace(boxes=boxes, scores=scores)[kept]
@@ -104,6 +105,8 @@ def polish_inputs(proposals: Proposals, names: tuple[str, ...]) -> tuple[BoxTabl
     frames = proposals.table.frames
     rows = np.flatnonzero((frames >= 0) & (frames < proposals.video.length))
     rows = rows[np.argsort(frames[rows], kind="stable")]
-    features = {name: column[rows] for name, column in TRACK_BOXES.compute(names, proposals).items()}
     opinions = np.stack(list(proposals.opinions.values()), axis=1, dtype=np.float32)[rows] / OFFSET_UNIT
+    features = TRACK_BOXES.compute(names, proposals)
+    for name, column in features.items():
+        features[name] = column[rows]
     return proposals.table[rows], (features, {"opinions": opinions})

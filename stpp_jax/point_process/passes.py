@@ -1,7 +1,5 @@
 """Rating detections, in one frame or many. Only a process that steps through every frame loads JAX."""
 
-from typing import Any
-
 import numpy as np
 
 from stpp_jax.checkpoints.model import Model
@@ -28,10 +26,6 @@ def rated(model: Model, state: State, detections: BoxTable, video: Video, backwa
         log_intensities = np.where(np.isnan(log_intensities), coming, log_intensities)
         log_intensities = np.where(np.isnan(coming), log_intensities, (log_intensities + coming) / 2)
     return detections.replace(ratings=ratings, causal_ratings=causal_ratings, log_intensities=log_intensities)
-
-
-def predict(model: Model, state: State, detections: BoxTable, video: Video) -> np.ndarray:
-    return _one_pass(model, state, detections, video)[0]
 
 
 def _one_pass(model: Model, state: State, detections: BoxTable, video: Video) -> tuple[np.ndarray, np.ndarray]:
@@ -66,11 +60,3 @@ def compile_ahead(model: Model, video: Video) -> None:
         from stpp_jax.point_process import scans
 
         scans.compile_ahead(model, video)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in ("embed_marks", "unit_boxes", "intensity_maps", "unit_warps"):
-        raise AttributeError(name)
-    from stpp_jax.point_process import scans
-
-    return getattr(scans, name)

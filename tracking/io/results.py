@@ -1,6 +1,7 @@
 """Writing boxes: MOTChallenge text, and CSV for a spreadsheet."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
@@ -42,8 +43,11 @@ def write_detections(path: Path, table: BoxTable, first_frame: int) -> None:
 
 
 def _write_ten(path: Target, table: BoxTable, first_frame: int, ending: str, last: list[np.ndarray]) -> None:
-    columns = [table.frames + first_frame, table.ids, *sides_of(table), table.scores, *last]
-    _write_rows(path, "", f"%d,%d,%.2f,%.2f,%.2f,%.2f,%.4f,{ending}", columns)
+    with _opened(path) as file:
+        for rows in _blocks(len(table)):
+            part = table[rows]
+            columns = [part.frames + first_frame, part.ids, *sides_of(part), part.scores, *(x[rows] for x in last)]
+            _write_rows(file, "", f"%d,%d,%.2f,%.2f,%.2f,%.2f,%.4f,{ending}", columns)
 
 
 def write_csv(
@@ -102,18 +106,28 @@ def _text_cell(text: str) -> str:
 
 def sides_of(table: BoxTable) -> Iterable[np.ndarray]:
     """The (N,) left, top, width and height. No side is written as 0."""
-    sizes = table.boxes[:, 2:] - table.boxes[:, :2]
-    return *table.boxes[:, :2].T, *sizes.clip(min=LEAST_SIDE, out=sizes).T
+    return *table.boxes[:, :2].T, *np.maximum(table.boxes[:, 2:] - table.boxes[:, :2], LEAST_SIDE).T
 
 
 def _write_rows(target: Target, header: str, form: str, columns: list[np.ndarray]) -> None:
+    form += "\n"
+    with _opened(target) as file:
+        if not file.tell():
+            file.write(header)
+        for block in _blocks(len(columns[0])):
+            rows = zip(*(column[block].tolist() for column in columns), strict=True)
+            file.write("".join([form % row for row in rows]))
+        file.flush()
+
+
+def _blocks(count: int) -> Iterator[slice]:
+    return (slice(start, start + ROWS_PER_WRITE) for start in range(0, count, ROWS_PER_WRITE))
+
+
+@contextlib.contextmanager
+def _opened(target: Target) -> Iterator[TextIO]:
     if isinstance(target, Path):
         with replacing(target) as scratch, scratch.open("w", encoding="utf-8") as file:
-            return _write_rows(file, header, form, columns)
-    form += "\n"
-    if not target.tell():
-        target.write(header)
-    for start in range(0, len(columns[0]), ROWS_PER_WRITE):
-        rows = zip(*(column[start : start + ROWS_PER_WRITE].tolist() for column in columns), strict=True)
-        target.write("".join([form % row for row in rows]))
-    target.flush()
+            yield file
+    else:
+        yield target

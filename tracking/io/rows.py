@@ -32,7 +32,7 @@ class Rows(NamedTuple):
         return BoxTable.of(self.frames - first_frame, corners, self.scores, ids, self.classes)
 
     def detections(self, first_frame: int, length: int) -> BoxTable:
-        """The boxes that have an area. Each column is made once, since hours of video have millions of rows."""
+        """The boxes that have an area. They may be millions, so no column is made twice, and blank ones are free."""
         corners = self._checked(first_frame, length)
         # One order within a frame, so that the order of the file's rows cannot matter.
         order = np.lexsort((self.classes, *corners.T, -self.scores, self.frames))
@@ -42,8 +42,8 @@ class Rows(NamedTuple):
             frames=self.frames[order].astype(np.int64) - first_frame,
             boxes=corners,
             scores=self.scores[order].astype(np.float64, copy=False),
-            ids=np.full(len(order), -1),
-            classes=self.classes[order].astype(np.int64),
+            ids=np.broadcast_to(-1, len(order)),
+            classes=self.classes[order].astype(np.int64) if self.classes.any() else np.zeros(len(order), np.int64),
             sources=order,
             embeddings=np.empty((len(order), 0), np.float32),
         )
