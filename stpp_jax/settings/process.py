@@ -11,7 +11,7 @@ class ProcessSettings(Options):
     """The point process. Equations are those of "Spatio-Temporal Point Process for Multiple Object Tracking"."""
 
     streams: str = option(
-        "sync_async",
+        "outcomes",
         "What the intensity is built from: nothing (the marks alone rate a box), one frame, the synchronous stream, "
         "both streams, or both streams on the tracker's outcomes, twice a second.",
         choices=("none", "independent", "sync", "sync_async", "outcomes"),

@@ -10,7 +10,7 @@ SIMULATION = {
     "simulated_clips": 600,
     "batch_size": 8,
     "link_steps": 8000,
-    "polish_steps": 8000,
+    "polish_steps": 6000,
     "mark_noise": 0.5,
     "link_noise": 0.15,
     "weight_decay": 0.1,

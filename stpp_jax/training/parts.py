@@ -64,7 +64,7 @@ def recipes_of(settings: Settings, start: Model | None) -> dict[str, Recipe]:
         "marks": Recipe(marks, (64, 32), training.mark_steps, training.mark_noise, scene_noise=SCENE_NOISE),
         "pairs": Recipe(tuple(PAIRS), PAIR_WIDTHS, training.link_steps, training.link_noise, units, SCENE_NOISE),
         "rivals": Recipe(rivals, (64, 32), training.link_steps // 2, training.link_noise / 2, scene_noise=SCENE_NOISE),
-        "polish": Recipe(tuple(TRACK_BOXES), (96, 64), training.polish_steps, training.link_noise),
+        "polish": Recipe(tuple(TRACK_BOXES), (48, 32), training.polish_steps, training.link_noise),
         "returns": Recipe(tuple(RETURNS), (48, 24), training.cue_steps, training.link_noise, units),
         "second_rating": Recipe(verdicts.FEATURES, (48,), training.second_steps, training.mark_noise),
         "second_links": Recipe(("pair_logit", *LIKENESS), (64, 32), training.second_steps, training.link_noise / 2),

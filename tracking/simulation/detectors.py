@@ -8,7 +8,7 @@ from numpy.random import Generator
 from scipy.special import expit, logit
 
 from tracking.compiled import compiled
-from tracking.geometry.boxes import apply_offsets, iou, paired_iou
+from tracking.geometry.boxes import apply_offsets, iou, paired_iou, to_corners, to_points
 from tracking.metrics.matching import counted, match, on_distractor
 from tracking.simulation.draws import drift, log_uniform, pick, sometimes, spells
 from tracking.simulation.views import View
@@ -18,6 +18,7 @@ from tracking.table import BoxTable, Video
 SMALLEST_SIDE = 2.0  # pixels
 UNSEEN = 0.06  # of a body: with less in sight there is next to nothing to detect
 FLICKER_CHANCE = 0.2  # that a detector confuses classes
+WINDOW_CHANCE = 0.5  # that the poorest detector slides a window of one shape
 UNSUPPRESSED_CHANCE = 0.03
 FAINTEST = -4.0  # log odds under which no box is considered
 CALIBRATION_BOXES = 300  # a clip says as much about its detector's calibration as so many independent boxes
@@ -85,6 +86,8 @@ def detect(rng: Generator, video: Video, view: View, detector: Detector, truth: 
     duplicates = [_duplicates(rng, video, view, detector, found, nested) for _ in range(3 if nested else 2)]
     blends = _blends(rng, video, view, found)
     candidates = BoxTable.concatenate([found, *duplicates, blends, _specks(rng, video, detector, found)])
+    if rng.random() < WINDOW_CHANCE * (1 - detector.skill) ** 2 and len(found):
+        candidates = candidates.replace(boxes=_as_windows(rng, candidates.boxes, found.boxes))
     if detector.clips:
         candidates = candidates.replace(boxes=candidates.boxes.clip(0, video[:2] * 2))
     sized = (candidates.boxes[:, 2:] - candidates.boxes[:, :2]).min(axis=1) > SMALLEST_SIDE
@@ -227,6 +230,16 @@ def _specks(rng: Generator, video: Video, detector: Detector, found: BoxTable) -
     odds = FAINTEST + rng.exponential(rng.uniform(0.7, 1.5), count)
     frames = rng.integers(video.length, size=count)
     return models.replace(frames=frames, boxes=boxes, scores=odds, sources=np.full(count, -1))
+
+
+def _as_windows(rng: Generator, boxes: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """As a sliding window gives them: in the shape of the `usual` boxes, on the levels and the grid of a pyramid."""
+    points, level = to_points(boxes), np.log(2) / rng.integers(5, 13)
+    points[:, 3] = level * np.round(points[:, 3] / level)
+    points[:, 2] = points[:, 3] + np.median(np.subtract(*to_points(usual)[:, 2:].T))
+    stride = np.exp(points[:, 2:].min(axis=1, keepdims=True)) / rng.uniform(5, 16)
+    points[:, :2] = stride * np.round(points[:, :2] / stride)
+    return to_corners(points)
 
 
 def _suppressed(rng: Generator, candidates: BoxTable) -> BoxTable:
