@@ -4,6 +4,7 @@ The synchronous stream reads what was present since the last tick, and the async
 give the intensity of each event until the next tick. Like the small networks, it runs on NumPy's arrays and on JAX's.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,15 +12,18 @@ import numpy as np
 from stpp_jax.checkpoints.model import Array, Params
 from stpp_jax.networks.layers import Memory, dense, joined, mlp, new_dense, new_mlp, patches, tanh, update_memory
 from stpp_jax.point_process import grid
+from stpp_jax.point_process.ratings import CONFUSING, NOISY, RATING_SIZE
 from stpp_jax.settings.process import ProcessSettings
-from tracking.features.outcomes import EVENTS, OUTCOMES, PRESENCE, new_maps
+from tracking.features.outcomes import EVENTS, OUTCOMES, PRESENCE, TRUTHS, new_maps
 from tracking.table import BoxTable, State, Video
 
 TICK_SECONDS, FEWEST_FRAMES = 0.5, 4  # between two ticks
+SLACK = 0.01  # frames, so that rounding cannot move a tick
 STREAMS = {"sync": len(PRESENCE), "events": len(OUTCOMES)}  # and how many channels of a tally each reads
 USUAL_FRAMES = 10  # in a tick
 FIRST_LOG_INTENSITY = -3.0
 LONGEST_MEMORY = 100  # ticks, of a channel before training
+TINY = 1e-6
 STILL = np.array([1, 0], complex)
 
 
@@ -70,7 +74,9 @@ def spans(state: State, detections: BoxTable, video: Video) -> Iterator[tuple[Bo
     """The video in pieces that no tick falls within, and whether one follows each. If so, the caller must take it."""
     start = 0
     while start < video.length:
-        wanted = max(round((TICK_SECONDS - state["seconds"]) * video.fps), FEWEST_FRAMES - state["frames"], 1)
+        wanted = max(
+            math.ceil((TICK_SECONDS - state["seconds"]) * video.fps - SLACK), FEWEST_FRAMES - state["frames"], 1
+        )
         stop = min(start + wanted, video.length)
         boxes, part = detections, video
         if stop - start < video.length:
@@ -95,6 +101,17 @@ def observe(params: Params, state: State, video: Video) -> None:
         }
     state["memories"], state["log_intensity"] = tick(params, memories, state["tally"], np.float32(state["frames"]))
     restart(state)
+
+
+def rate_by_ratio(state: State, log_intensities: np.ndarray, settings: ProcessSettings) -> np.ndarray:
+    """The paper's rating, (N, RATING_SIZE): the share of noisy boxes that is expected at each place, as a logit."""
+    shares = np.nan_to_num(np.exp(log_intensities[:, TRUTHS.index("noisy")]))
+    if settings.sample_events:
+        state["draws"] = state.get("draws", 0) + 1
+        shares = np.random.default_rng([settings.sampling_seed, state["draws"]]).random(len(shares)) < shares
+    ratings, shares = np.zeros((len(shares), RATING_SIZE), np.float32), np.clip(shares, TINY, 1 - TINY)
+    ratings[:, NOISY], ratings[:, CONFUSING] = np.log(shares / (1 - shares)), np.log(TINY)
+    return ratings
 
 
 def restart(state: State) -> None:

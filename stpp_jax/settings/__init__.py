@@ -44,9 +44,11 @@ class Settings:
         return {name: value for group in vars(self).values() for name, value in vars(group).items()}
 
     def changed(self, **options: Any) -> Self:
-        """A copy with some options set, whichever group they are in."""
+        """A copy with some options set, whichever group they are in. Those of the paper's streams choose them."""
         if unknown := options.keys() - self.flat().keys():
             raise InputError(f"there is no setting called {', '.join(sorted(unknown))}")
+        if self.process.streams == "outcomes" and self.process.asks_for_the_papers(options):
+            options = {"streams": "sync_async"} | options
         groups = {
             name: dataclasses.replace(group, **{key: options[key] for key in options.keys() & vars(group).keys()})
             for name, group in vars(self).items()

@@ -1,9 +1,12 @@
 """The settings of the point process."""
 
 import dataclasses
+from typing import Any
 
 from tracking.errors import InputError
 from tracking.settings import Options, option
+
+PAPERS_OWN = ("image_stream", "merge_layers", "decay", "activation", "loss", "event_maps")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,11 +56,18 @@ class ProcessSettings(Options):
     sample_events: bool = option(False, "Let `ratio` count events that are drawn for each cell, not expected ones.")
     sampling_seed: int = option(0, "The seed of those samples.", high=2**31 - 1)
 
+    def asks_for_the_papers(self, options: dict[str, Any]) -> bool:
+        """Whether they change what only the paper's streams have."""
+        changed = (options[name] != getattr(self, name) for name in PAPERS_OWN if name in options)
+        return any(changed) or options.get("marks") == "none"
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.rating == "marked" and self.marks == "none":
             raise InputError("with marks=none, rating must be ratio")
+        if self.streams == "outcomes" and (self.marks == "none" or self.image_stream):
+            raise InputError("marks=none and image_stream need the paper's streams, such as streams=sync_async")
         if self.window < 1 and self.marks != "none":
             raise InputError("a window below 1 needs marks=none")
-        if self.rating == "ratio" and self.streams in ("none", "outcomes"):
-            raise InputError(f"with streams={self.streams}, rating must be marked")
+        if self.rating == "ratio" and self.streams == "none":
+            raise InputError("with streams=none, rating must be marked")

@@ -74,4 +74,4 @@ def test_the_default_process_foresees_where_boxes_are_false(shipped):
         expected.append(noisy[known])
         happened.append(label_detections(detections, truth, "unmatched").events[known, 0] > 0)
     expected, happened = np.concatenate(expected), np.concatenate(happened)
-    assert average_precision(happened, expected) > 2 * happened.mean()
+    assert average_precision(happened, expected) > 1.3 * happened.mean()

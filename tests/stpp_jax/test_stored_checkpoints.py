@@ -34,7 +34,7 @@ def values(weights):
 
 def test_format_1_opens_whole():
     model, stored = store.load(FORMAT_1), store.read_orbax(WEIGHTS_1)
-    assert sorted(model.weights) == sorted(PARTS) and model.sequences == ("street",)
+    assert sorted(model.weights) == sorted(stored) and len(stored) == 10 and model.sequences == ("street",)
     settings = json.loads((FORMAT_1 / "checkpoint.json").read_text())["settings"]
     changed = {name for name, _ in settings.items() - model.settings.flat().items()}
     assert changed == {*migrations.RETIRED, "min_lead", "min_score"}
@@ -78,8 +78,9 @@ def test_a_run_of_format_1_keeps_its_parts_through_a_redo(street, tmp_path):
     for part, weights in store.read_orbax(WEIGHTS_1).items():
         ocp.PyTreeCheckpointer().save(folder / "progress" / part / "weights", weights)
     new = train([street._replace(frames=None)], old.settings.changed(polish_steps=5), folder, old, redo="polish")
-    same = {part: np.array_equal(values(new.weights[part]), values(old.weights[part])) for part in PARTS[:5]}
-    assert same == dict.fromkeys(PARTS[:4], True) | {"polish": False}
+    kept = "marks", "process", "pairs", "rivals"
+    same = {part: np.array_equal(values(new.weights[part]), values(old.weights[part])) for part in (*kept, "polish")}
+    assert same == dict.fromkeys(kept, True) | {"polish": False}
     assert new.architectures["marks"] == old.architectures["marks"]
 
 
