@@ -46,7 +46,9 @@ def share(tally: np.ndarray) -> float:
 @inlined
 def first_guess(scene: Record, points: np.ndarray, levels: np.ndarray) -> None:
     """Takes the shape of the objects from the strongest of a video's first (N, 4) points."""
-    fitted, best = scene.fitted.motion, np.argmax(levels)
+    fitted, best = scene.fitted.motion, 0
+    for i in range(len(levels)):  # Numba's argmax would load scipy.linalg in every run
+        best = i if levels[i] > levels[best] else best
     scene.aspect, scene.log_height = points[best, 2] - points[best, 3], points[best, 3]
     aspect = np.exp(scene.aspect)
     scene.noise[0] = min(max(scene.noise[2] * aspect**2 / 2, NOISE_RANGE[0]), NOISE_RANGE[1])

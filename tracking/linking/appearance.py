@@ -1,9 +1,8 @@
 """What tracklets look like, in the metric that the video's own tracks give to any kind of embedding."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
 from tracking.association import metric
 from tracking.association.metric import unit
@@ -32,10 +31,16 @@ class Appearance(NamedTuple):
         return type(self)(*(column[rows] for column in self))
 
 
-def _sums(groups: np.ndarray, weights: np.ndarray, count: int = 0) -> sparse.csr_array:
+def _sparse(weights: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Any:
+    from scipy import sparse  # late, since work on boxes alone need not wait for it
+
+    return sparse.csr_array((weights, (rows, columns)), shape)
+
+
+def _sums(groups: np.ndarray, weights: np.ndarray, count: int = 0) -> Any:
     """The matrix that adds up weighted rows by their (N,) groups."""
     shape = count or groups.max(initial=-1) + 1, len(groups)
-    return sparse.csr_array((weights, (groups, np.arange(len(groups)))), shape)
+    return _sparse(weights, groups, np.arange(len(groups)), shape)
 
 
 def whitening(vectors: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -102,7 +107,7 @@ class Looks(NamedTuple):
         means, clarity = [], np.ones(len(pairs))
         for ends, side in zip((tracklets.ends, tracklets.starts), pairs.T, strict=True):
             faded = weights * np.exp(-abs(table.frames - ends[table.ids]) / (MEMORY_SECONDS * self.fps))
-            sums = sparse.csr_array((faded.astype(np.float32), (table.ids, rows)), (count, len(self.sources)))
+            sums = _sparse(faded.astype(np.float32), table.ids, rows, (count, len(self.sources)))
             means.append(unit(sums @ self.vectors)[side])
             clarity *= metric.clarity_of(sums.sum(axis=1))[side]
         seconds = (tracklets.starts[pairs[:, 1]] - tracklets.ends[pairs[:, 0]]) / self.fps
