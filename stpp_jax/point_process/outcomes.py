@@ -74,9 +74,8 @@ def spans(state: State, detections: BoxTable, video: Video) -> Iterator[tuple[Bo
     """The video in pieces that no tick falls within, and whether one follows each. If so, the caller must take it."""
     start = 0
     while start < video.length:
-        wanted = max(
-            math.ceil((TICK_SECONDS - state["seconds"]) * video.fps - SLACK), FEWEST_FRAMES - state["frames"], 1
-        )
+        until_tick = math.ceil((TICK_SECONDS - state["seconds"]) * video.fps - SLACK)
+        wanted = max(until_tick, FEWEST_FRAMES - state["frames"], 1)
         stop = min(start + wanted, video.length)
         boxes, part = detections, video
         if stop - start < video.length:
