@@ -107,7 +107,7 @@ def track_table(
     """Tracks in frame order, with identities from 1. `on_rated` is shown each window's detections, with ratings."""
     cadence, detections, video, pictures = at_own_pace(detections, video, pictures)
     results = _by_window(track_window, model, detections, video, pictures, on_rated)
-    tracks = with_track_classes(BoxTable.gathered(stitch(results)))
+    tracks = with_track_classes(BoxTable.gathered(stitch(results), len(detections)))
     if not cadence:
         return tracks
     tracks = cadence.filled(tracks)
@@ -119,7 +119,7 @@ def filter_table(model: Model, detections: BoxTable, video: Video, pictures: Pic
     cadence, detections, video, pictures = at_own_pace(detections, video, pictures)
     results = _by_window(filter_window, model.changed(sightings=False), detections, video, pictures)
     parts = itertools.starmap(Window.own, results)
-    kept = BoxTable.gathered(part[np.lexsort((part.sources, part.frames))] for part in parts)
+    kept = BoxTable.gathered((part[np.lexsort((part.sources, part.frames))] for part in parts), len(detections))
     kept = kept.replace(ids=np.full(len(kept), -1))
     return cadence.restored(kept) if cadence else kept
 

@@ -105,7 +105,8 @@ class Tracker:
             tracks = live.plain_step(pool, scene, state["scores"], array, self._agnostic, dt)
         else:
             table = live.table_of(array, embeddings, self._agnostic)
-            kept = step.step(self._model, state, table, self._video._replace(fps=1 / dt), frame)
+            video = self._video if 1 / dt == self._video.fps else self._video._replace(fps=1 / dt)
+            kept = step.step(self._model, state, table, video, frame)
             pool, scene = state["association"]["pool"], state["association"]["scene"]
             columns = kept.boxes, kept.scores, kept.levels, kept.classes
             tracks = live.report(pool, scene, state["scores"], array, kept.sources, columns, self._model.rates)
@@ -193,6 +194,7 @@ def track_online(
         tracks = BoxTable.of(np.repeat(stretch, list(map(len, found))), rows[:, :4], rows[:, 5], ids, classes)
         return tracks.replace(sources=sources)
 
-    tracks = BoxTable.gathered(track(frames[k : k + STRETCH]) for k in range(0, len(frames), STRETCH))
+    stretches = (frames[start : start + STRETCH] for start in range(0, len(frames), STRETCH))
+    tracks = BoxTable.gathered(map(track, stretches), len(detections))
     next(decoded, None)  # a reader finds out at its end whether it has too many pictures
     return tracks

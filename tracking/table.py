@@ -11,6 +11,7 @@ from tracking.geometry.ground import Ground
 from tracking.limits import MAX_FPS, MAX_FRAMES, MAX_IMAGE_SIDE, MIN_FPS
 
 State = dict[str, Any]  # what a stage remembers between frames: a tree of dictionaries, with arrays at its leaves
+MANY_ROWS = 1_000_000  # a result of more keeps its whole numbers in 32 bits, which the limits allow
 
 
 class Video(NamedTuple):
@@ -146,15 +147,23 @@ class BoxTable:
         return cls({name: np.concatenate([part[name] for part in parts]) for name in shared}).by_frame()
 
     @classmethod
-    def gathered(cls, parts: Iterable[Self]) -> Self:
-        """Tables that follow each other in time, as one bare table. It grows in place, so no row is held twice."""
-        columns = {name: column.copy() for name, column in vars(cls.of([], [])).items()}
+    def gathered(cls, parts: Iterable[Self], expected: int) -> Self:
+        """Tables that follow each other in time, as one bare table, with no row held twice.
+
+        Room is set aside for twice the `expected` rows, which costs nothing until it is used.
+        """
+        whole, columns, count = np.int32 if expected > MANY_ROWS else np.int64, {}, 0
+        for name, blank in vars(cls.of([], [])).items():
+            columns[name] = np.empty(
+                (2 * expected, *blank.shape[1:]), whole if blank.dtype == np.int64 else blank.dtype
+            )
         for part in parts:
+            start, count = count, count + len(part)
             for name, rows in vars(part.bare()).items():
-                count = len(columns[name])
-                columns[name].resize((count + len(rows), *rows.shape[1:]), refcheck=False)
-                columns[name][count:] = rows
-        return cls(columns)
+                if count > len(columns[name]):
+                    columns[name].resize((count, *rows.shape[1:]), refcheck=False)
+                columns[name][start:count] = rows
+        return cls(columns)[:count]
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -163,14 +172,24 @@ class BoxTable:
         return column in self.__dict__
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        if isinstance(rows, np.ndarray) and rows.dtype.kind == "i":  # `take` is several times quicker for boxes
+            return type(self)({name: column.take(rows, axis=0) for name, column in self.__dict__.items()})
         return type(self)({name: column[rows] for name, column in self.__dict__.items()})
+
+    def where(self, mask: np.ndarray) -> Self:
+        """The rows where the (N,) mask holds. If it holds for all, nothing is copied."""
+        rows = mask.nonzero()[0]
+        return self if len(rows) == len(mask) else self[rows]
 
     def replace(self, **columns: np.ndarray) -> Self:
         """With these columns changed or added."""
         return type(self)(self.__dict__ | columns)
 
     def without(self, *columns: str) -> Self:
-        return type(self)({name: column for name, column in self.__dict__.items() if name not in columns})
+        kept = self.__dict__.copy()
+        for name in columns:
+            kept.pop(name, None)
+        return type(self)(kept)
 
     def bare(self) -> Self:
         """Only what a result needs: none of the stages' columns, and no embeddings."""

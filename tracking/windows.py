@@ -9,7 +9,7 @@ import numpy as np
 from tracking.association.assignment import assign
 from tracking.table import BoxTable, Video
 
-WINDOW_BOXES = 40_000  # each takes 2 kB while its window is at work
+WINDOW_BOXES = 30_000  # each takes 2 kB while its window is at work
 MARGIN_SECONDS = 12.0  # longer than any gap that is linked
 MARGINS_PER_WINDOW = 4
 

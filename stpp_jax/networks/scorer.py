@@ -9,6 +9,7 @@ from stpp_jax.checkpoints.model import Architecture, Array, Model, Params
 from stpp_jax.networks.history import ANSWER_SIZE, history_lstm, new_history_lstm
 from stpp_jax.networks.layers import dense, joined, library_of, mlp, new_dense, new_mlp, relu, tanh
 from tracking.features import Features, feature_matrix
+from tracking.features.scaling import standardised
 
 Inputs = tuple[Features, dict[str, np.ndarray]]  # the features, and `scorer`'s other arguments by name
 BLOCK_ROWS = 1024  # whose layers stay in the processor's cache
@@ -47,9 +48,11 @@ def scorer(
 
 
 def _standardised(architecture: Architecture, features: Array) -> Array:
-    xp, (centres, scales) = library_of(features), _moments(architecture)
-    x = (features - centres) / scales
-    return xp.where(xp.isnan(x), 0, x).clip(-architecture.limit, architecture.limit)
+    (centres, scales), limit = _moments(architecture), architecture.limit
+    if type(features) is np.ndarray and features.ndim == 2:  # NumPy's five passes would take as long as the layers
+        return standardised(np.ascontiguousarray(features), centres, scales, float(limit))
+    xp, x = library_of(features), (features - centres) / scales
+    return xp.where(xp.isnan(x), 0, x).clip(-limit, limit)
 
 
 @functools.cache

@@ -33,5 +33,4 @@ def apply_ratings(detections: BoxTable, settings: ProcessSettings) -> BoxTable:
         return table.replace(confusion=events[:, CONFUSING])[events.max(axis=1) <= settings.event_threshold]
     boxes = corrected(table.boxes, OFFSET_UNIT * detections.ratings[:, OFFSETS], LARGEST_OFFSET, table.boxes)
     table = table.replace(boxes=boxes, scores=1 - events[:, NOISY], confusion=events[:, CONFUSING])
-    kept = table.scores >= settings.min_rating
-    return table if kept.all() else table[kept]
+    return table.where(table.scores >= settings.min_rating)

@@ -7,9 +7,14 @@ import pytest
 import stpp_jax
 from stpp_jax import offline
 from stpp_jax.checkpoints import store
+from stpp_jax.commands.track import TrackJob, track_sources
 from tracking import windows
 from tracking.errors import InputError
+from tracking.io.hints import Hints
+from tracking.io.sequences import write_sequence
+from tracking.io.sources import folder_sources
 from tracking.metrics.benchmark import figures, tally
+from tracking.scores import calibrate, new_history
 from tracking.simulation.street import street_scene
 from tracking.table import BoxTable, Video
 
@@ -156,3 +161,32 @@ def test_wrong_checkpoints_are_named(tmp_path):
     (folder / "checkpoint.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(InputError, match="format 99"):
         store.load(folder)
+
+
+@pytest.mark.parametrize("online", [False, True])
+def test_a_long_videos_compact_result_is_written_the_same(shipped, scene, tmp_path, monkeypatch, online):
+    table = scene[0].detections
+    write_sequence(tmp_path / "clip", scene[0]._replace(detections=table.replace(classes=table.sources % 9 // 8)))
+    sources, job = folder_sources(tmp_path / "clip", Hints()), TrackJob(online, csv=True, summary=True, cvat=True)
+    track_sources(shipped, sources, tmp_path / "wide", job)
+    monkeypatch.setattr("tracking.table.MANY_ROWS", 0)
+    monkeypatch.setattr("stpp_jax.tracker.STRETCH", 7)
+    track_sources(shipped, sources, tmp_path / "compact", job)
+    for name in ("clip.txt", "clip.csv", "clip.summary.csv"):
+        assert (tmp_path / "wide" / name).read_text() == (tmp_path / "compact" / name).read_text() != ""
+
+
+@pytest.mark.parametrize("expected", [0, 10, 10_000])
+def test_gathering_is_concatenating_whatever_was_expected(scene, expected):
+    table = scene[0].detections.bare()
+    gathered = BoxTable.gathered((table[rows] for rows in table.frame_slices(100)), expected)
+    np.testing.assert_equal(vars(gathered), vars(table))
+
+
+def test_each_window_is_calibrated_by_all_that_came_before(shipped):
+    """The second burst's scores are all between 0 and 1, and only the first shows that they are margins."""
+    frames, scores = [*range(30), *range(5000, 5030)], [*np.linspace(-1, 3, 30), *np.linspace(0.4, 0.6, 30)]
+    table, rated = BoxTable.of(frames, [[100, 100, 150, 230]] * 60, scores), []
+    offline.track_table(shipped, table, Video(640, 480, 30, 6000), on_rated=rated.append)
+    assert len(rated) == 2
+    assert BoxTable.concatenate(rated).levels.tolist() == calibrate(new_history(), table).levels.tolist()

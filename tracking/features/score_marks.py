@@ -32,7 +32,7 @@ HABIT_FIELDS = {
     "recall": (),  # the share of settled trails that find a box in the next frame
     "survival": (),  # the same of new ones
 }
-PERCENT = 100  # whole numbers add up faster
+PERCENT = 100  # whole numbers add up faster, and those of 32 bits faster still
 FLOOR_RISE = 1e-4  # a box, so that one stray score is forgotten
 LEAST_STRENGTH, LEVEL_SHARE, RANK_SHARE = 0.1, 0.6, 0.3
 LEAST_FLICKER = 1e-5
@@ -41,7 +41,7 @@ SHORTEST_FRAME = 1 / 300  # seconds
 # A ring of the latest boxes: their scores, and in per cent how well each fitted its trail and doubled another.
 CENSUS = np.dtype(
     [
-        ("scores", "f8", MEMORY),
+        ("scores", "f4", MEMORY),
         ("fits", "i4", MEMORY),
         ("doubles", "i4", MEMORY),
         ("count", "i8"),
@@ -62,11 +62,11 @@ def write(marks: np.ndarray, census: Record, scores: np.ndarray, levels: np.ndar
         census.level += (levels[i] - census.level) / min(census.count, MEMORY)
     count, strengths = min(census.count, MEMORY), np.empty(len(scores))
     for i in range(len(scores)):
-        mark, score, level = marks[i], scores[i], levels[i]
-        below = above = 0
+        mark, score, level = marks[i], np.float32(scores[i]), levels[i]
+        below = above = np.int32(0)
         for k in range(count):
-            below += recent[k] < score
-            above += recent[k] > score
+            below = np.int32(below + (recent[k] < score))
+            above = np.int32(above + (recent[k] > score))
         rank = (below + count - above) / (2 * count)
         strengths[i] = LEAST_STRENGTH + LEVEL_SHARE * level + RANK_SHARE * rank
         mark.level, mark.log_level, mark.log_headroom = level, np.log(level + 0.02), np.log(1.001 - level)
@@ -84,6 +84,19 @@ def write_faces(marks: np.ndarray, scores: np.ndarray, face_values: np.ndarray) 
         mark.face_logit = np.log((face + 0.01) / (1.01 - face))
 
 
+@inlined
+def _sums_up_to(census: Record, score: np.float32) -> tuple[np.int32, np.int32, np.int32]:
+    """The number of recent boxes of this score or less, and the sums of their fits and of their doubles."""
+    recent, fits, doubles = census.scores, census.fits, census.doubles
+    weaker = fit = double = np.int32(0)
+    for k in range(min(census.count, MEMORY)):
+        counts = recent[k] <= score
+        weaker = np.int32(weaker + counts)
+        fit = np.int32(fit + counts * fits[k])
+        double = np.int32(double + counts * doubles[k])
+    return weaker, fit, double
+
+
 @compiled
 def write_habits(
     marks: np.ndarray,
@@ -95,22 +108,13 @@ def write_habits(
     dt: float,
 ) -> None:
     """Enters in the census how the boxes have fared."""
-    count, recent, past_fits, past_doubles = min(census.count, MEMORY), census.scores, census.fits, census.doubles
+    count, past_fits, past_doubles = min(census.count, MEMORY), census.fits, census.doubles
     for i in range(len(scores)):
         slot = (census.count - len(scores) + i) % MEMORY
         past_fits[slot], past_doubles[slot] = PERCENT * fits[i], PERCENT * doubles[i]
-    all_fits = all_doubles = 0
-    for k in range(count):
-        all_fits += past_fits[k]
-        all_doubles += past_doubles[k]
+    _, all_fits, all_doubles = _sums_up_to(census, np.float32(np.inf))
     for i in range(len(scores)):
-        mark, score = marks[i], scores[i]
-        weaker = fit = double = 0
-        for k in range(count):
-            counts = recent[k] <= score
-            weaker += counts
-            fit += counts * past_fits[k]
-            double += counts * past_doubles[k]
+        mark, (weaker, fit, double) = marks[i], _sums_up_to(census, np.float32(scores[i]))
         mark.weaker_fit, mark.weaker_doubling = fit / (PERCENT * weaker), double / (PERCENT * weaker)
         mark.mean_fit, mark.mean_doubling = all_fits / (PERCENT * count), all_doubles / (PERCENT * count)
         for k, axis in enumerate((0, 2, 3)):

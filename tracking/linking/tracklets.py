@@ -131,7 +131,7 @@ def _fit_lines(
 def elect(groups: np.ndarray, choices: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """For (N,) groups from 0: the choice that has the most weight in each. A group without rows gets -1."""
     options, numbers = np.unique(choices, return_inverse=True)
-    ballots, ballot = np.unique(groups * len(options) + numbers, return_inverse=True)
+    ballots, ballot = np.unique(groups.astype(np.int64) * len(options) + numbers, return_inverse=True)
     ranked = ballots[np.argsort(np.bincount(ballot, weights), kind="stable")]
     winners = np.full(groups.max(initial=-1) + 1, -1)
     winners[ranked // max(len(options), 1)] = options[ranked % max(len(options), 1)]  # the heaviest is written last
@@ -141,7 +141,7 @@ def elect(groups: np.ndarray, choices: np.ndarray, weights: np.ndarray) -> np.nd
 def with_track_classes(tracks: BoxTable) -> BoxTable:
     """Each box takes the class that most of its track has. One without an identity keeps its own."""
     ids, classes = tracks.ids, tracks.classes
-    some_class = np.empty(ids.max(initial=0) + 2, np.int64)  # the last place is that of the identity -1
+    some_class = np.empty(ids.max(initial=0) + 2, classes.dtype)  # the last place is that of the identity -1
     some_class[ids] = classes
     if not (odd := (some_class[ids] != classes) & (ids >= 0)).any():
         return tracks
