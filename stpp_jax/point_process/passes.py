@@ -36,6 +36,8 @@ def _one_pass(model: Model, state: State, detections: BoxTable, video: Video) ->
         from stpp_jax.point_process.scans import rate_by_frames
 
         return rate_by_frames(model, state, marks, detections, video), log_intensities
+    if model.settings.process.rating == "ratio" and "process" in state:
+        return outcomes.rate_by_ratio(state["process"], log_intensities, model.settings.process), log_intensities
     return score_rows(model, "marks", {"features": marks}), log_intensities
 
 
