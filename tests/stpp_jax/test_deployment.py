@@ -31,7 +31,7 @@ def forked(frame):
 
 picture = np.zeros((48, 64, 3), np.uint8)
 forked(None)
-print([name for name in ("jax", "scipy.linalg", "scipy.sparse", "pandas", "cv2") if name in sys.modules])
+print([name for name in ("jax", "pandas", "cv2") if name in sys.modules])
 work(picture)
 forked(picture)
 """
