@@ -22,6 +22,7 @@ from tracking.table import BoxTable, Video
 
 # The polish doubts any gap in a flawless video, since some labels leave hidden objects out. Yet the object is there.
 BRIDGE_SHARE = 0.25  # of `keep_chance`, which is enough in a short gap between sure boxes
+MOST_DOUBT = 7.0  # by which it may divide the odds of a rated box, however unlike the simulator's a video is
 LARGEST_POLISH = 1.0  # of an offset
 
 
@@ -84,6 +85,8 @@ def polish(model: Model, tracks: Tracklets, detections: BoxTable, video: Video) 
     answers = score(model, "polish", inputs)
     boxes = corrected(table.boxes, OFFSET_UNIT * answers[:, 1:], LARGEST_POLISH, table.raw_boxes)
     chances, settings = chance(answers[:, 0]), model.settings.linking
+    if model.rates:
+        chances = np.maximum(chances, table.scores / (table.scores + MOST_DOUBT * (1 - table.scores)))
     scores = np.minimum(chances, _ceilings(tracks)[table.ids])
     kept = (chances > settings.keep_chance) & ((table.sources >= 0) | (scores > settings.fill_chance))
     kept |= table.bridging & (scores > BRIDGE_SHARE * settings.keep_chance)

@@ -19,6 +19,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from tqdm import tqdm
 
 from stpp_jax.checkpoints.model import Architecture, Params
+from stpp_jax.layers import unrounded
 from stpp_jax.settings.training import TrainingSettings
 from stpp_jax.training.log import logging_to
 from tracking.errors import InputError
@@ -93,6 +94,7 @@ def in_pieces(loss: Loss, count: int) -> Loss:
     return pieced
 
 
+@unrounded
 def train_step(
     loss: Loss, optimiser: optax.GradientTransformation, progress: Progress, batch: Batch, axis_name: str | None = None
 ) -> tuple[Progress, jax.Array]:

@@ -7,11 +7,14 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import optax
 import pytest
 
 import stpp_jax
 from stpp_jax import InputError
 from stpp_jax.checkpoints import store
+from stpp_jax.networks import layers
+from stpp_jax.training.loop import Progress, train_step
 from stpp_jax.vision import networks
 
 SIZE, BOXES = (64, 48), [[10, 10, 20, 40, 0.9]]
@@ -72,9 +75,11 @@ def test_offline_work_keeps_its_device_in_worker_threads(monkeypatch):
 
 
 def test_no_product_is_left_to_an_accelerators_rounding():
-    rows = np.ones((4, 3))
+    weights, optimiser, rows = layers.new_mlp(np.random.default_rng(0), 3, 2, 1), optax.sgd(0.1), np.ones((4, 3))
+    step = functools.partial(train_step, lambda params, carry, x: (layers.mlp(params, x).sum(), carry), optimiser)
     projection = {"centre": 0.0, "projection": rows.T}
     programs = [
+        jax.jit(step).lower(Progress(weights, optimiser.init(weights), ()), rows),
         jax.jit(networks.describe).lower(np.ones((1, 4, 2, 5)), np.ones((1, 4, 2, 3))),
         jax.jit(networks.project).lower(projection, rows),
     ]

@@ -203,3 +203,13 @@ def test_offline_timestamps_leave_room_for_dropped_frames():
     tracks = np.concatenate(track(frames, SIZE, 30, timestamps=1e9 + time / 30))
     assert tracks[:, [4, 7]].tolist() == [[1, 0]] * len(time)
     assert tracks[:, :4] == pytest.approx(frames[:, 0, :4], abs=4)
+
+
+@pytest.mark.parametrize("speed", [0, 2])
+def test_sure_boxes_stay_sure_around_a_long_lapse(speed):
+    """No jitter, one score, and a detector that is off for three seconds: none of that makes a box false."""
+    frames = [[[x + speed * k, 300, x + speed * k + 60, 460, 0.9] for x in (200, 400)] for k in range(175)]
+    frames[50:125] = [None] * 75
+    tracks = np.concatenate(track(frames, (960, 540), 25))
+    scores = tracks[tracks[:, 7] >= 0, 5]
+    assert len(scores) == 200 and scores.min() > 0.7

@@ -19,7 +19,7 @@ from tracking.table import BoxTable, Video
 WORLDS = {worlds.street: 39, worlds.road: 19, worlds.stage: 14, worlds.pitch: 8, worlds.plane: 20}
 FRAME_RATES = {1: 1, 2: 2, 3: 3, 5: 5, 7.5: 3, 10: 12, 15: 9, 20: 12, 25: 17, 30: 31, 60: 5}
 IMAGE_SIZES = {(1920, 1080): 45, (1280, 720): 22, (640, 480): 13, (1280, 400): 9, (720, 1280): 4, (1024, 1024): 7}
-EXACT_CHANCE = 0.18  # often enough that the networks learn to leave good boxes alone
+EXACT_CHANCE = 0.21  # often enough that the networks learn to leave good boxes alone
 EMPTY_CHANCE = 0.025  # nothing but clutter
 LOOKALIKE_CHANCE = 0.7
 CUT_CHANCE = 0.03
@@ -79,7 +79,7 @@ def simulate(
     if rng.random() < EXACT_CHANCE:
         truth = _labels(rng, video, view, detector, patience=sometimes(rng, 0.6, np.inf))
         truth = _as_drawn(rng, video, truth[truth.classes == PEDESTRIAN])
-        detections = copy_truth(rng, truth.replace(classes=view.kinds[truth.sources]))
+        detections = copy_truth(rng, video, truth.replace(classes=view.kinds[truth.sources]))
     else:
         view = _with_lookalikes(rng, view)
         truth = _labels(rng, video, view, detector, patience=log_uniform(rng, 4, 20))

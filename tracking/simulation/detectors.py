@@ -19,6 +19,7 @@ SMALLEST_SIDE = 2.0  # pixels
 UNSEEN = 0.06  # of a body: with less in sight there is next to nothing to detect
 FLICKER_CHANCE = 0.2  # that a detector confuses classes
 WINDOW_CHANCE = 0.5  # that the poorest detector slides a window of one shape
+LABELS_CHANCE = 0.55  # that an exact detector is flawless
 UNSUPPRESSED_CHANCE = 0.03
 FAINTEST = -4.0  # log odds under which no box is considered
 CALIBRATION_BOXES = 300  # a clip says as much about its detector's calibration as so many independent boxes
@@ -95,13 +96,20 @@ def detect(rng: Generator, video: Video, view: View, detector: Detector, truth: 
     return _reported(rng, _calibrated(detections, truth), detector.scale)
 
 
-def copy_truth(rng: Generator, truth: BoxTable) -> BoxTable:
-    """The true boxes with a score of 1, or else all but: a hair's breadth off, with high scores and the odd miss."""
-    if rng.random() < 0.65:
+def copy_truth(rng: Generator, video: Video, truth: BoxTable) -> BoxTable:
+    """The true boxes with a score of 1, or else all but: a hair's breadth off, with high scores and the odd miss.
+
+    Such a detector may still lose an object for seconds. Its `sources` are rows of the view.
+    """
+    if rng.random() < LABELS_CHANCE:
         return truth
-    boxes = apply_offsets(truth.boxes, rng.normal(0, log_uniform(rng, 0.002, 0.02), truth.boxes.shape))
-    scores = (rng.uniform(0.7, 1) + rng.normal(0, log_uniform(rng, 0.005, 0.06), len(truth))).clip(0.3, 1)
-    return truth.replace(boxes=boxes, scores=scores)[rng.random(len(truth)) > log_uniform(rng, 0.001, 0.1)]
+    jitter, doubt = (sometimes(rng, 0.75, log_uniform(rng, *span)) for span in ((0.002, 0.02), (0.005, 0.06)))
+    boxes = apply_offsets(truth.boxes, rng.normal(0, jitter, truth.boxes.shape))
+    scores = (rng.uniform(0.7, 1) + rng.normal(0, doubt, len(truth))).clip(0.3, 1)
+    lapses, seconds = sometimes(rng, 0.6, rng.uniform(0.05, 0.5)), log_uniform(rng, 0.3, 3)
+    missed = spells(rng, lapses, seconds * video.fps, truth.sources.max(initial=0) + 1)[truth.sources]
+    missed |= rng.random(len(truth)) < log_uniform(rng, 0.001, 0.1)
+    return truth.replace(boxes=boxes, scores=scores)[~missed]
 
 
 def embeddings(rng: Generator, video: Video, view: View, detections: BoxTable) -> np.ndarray:
