@@ -23,7 +23,7 @@ FINE_TUNING = {
     "link_noise": 0.15,
     "copies": 160,
     "simulated_clips": 60,
-    "batch_size": 16,
+    "batch_size": 8,
     "mark_steps": 3000,
     "process_steps": 150,
     "link_steps": 2000,
