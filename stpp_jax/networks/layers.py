@@ -13,6 +13,7 @@ from stpp_jax.checkpoints.model import Array, Params
 
 Memory = dict[str, Array]  # an LSTM's "hidden" and "cell"
 GATES = "ifog"  # input, forget, output and candidate
+UNSHARED_PRODUCT = 2**18  # multiplications
 
 
 def library_of(x: Array) -> ModuleType:
@@ -38,7 +39,21 @@ def dense(params: Params, x: Array) -> Array:
     if x.ndim != 2:
         rows = dense(params, x.reshape(-1, x.shape[-1]))
         return rows.reshape(*x.shape[:-1], rows.shape[-1])
-    return x @ params["kernel"] + params["bias"]
+    return product(x, params["kernel"]) + params["bias"]
+
+
+def product(x: Array, kernel: Array) -> Array:
+    """(N, C) times (C, D). NumPy takes it in blocks, which are too small for OpenBLAS to share among its threads.
+
+    Where the cores are busy, waiting for those threads makes a live step five times as long.
+    """
+    block = max(UNSHARED_PRODUCT // max(kernel.size, 1), 1)
+    if len(x) <= block or not (type(x) is type(kernel) is np.ndarray):
+        return x @ kernel
+    out, whole = np.empty((len(x), kernel.shape[1]), np.result_type(x, kernel)), len(x) - len(x) % block
+    np.matmul(x[:whole].reshape(-1, block, x.shape[1]), kernel, out=out[:whole].reshape(-1, block, out.shape[1]))
+    np.matmul(x[whole:], kernel, out=out[whole:])
+    return out
 
 
 def mlp(params: Params, x: Array) -> Array:
@@ -82,7 +97,7 @@ def lstm(params: Params, inputs: Array) -> list[Array]:
     blank = np.zeros((inputs.shape[1], len(recurring)), np.float32)
     memory, states = {"hidden": blank, "cell": blank}, []
     for gates in dense({"kernel": reading, "bias": bias}, inputs):
-        memory = update_memory(gates + memory["hidden"] @ recurring, memory["cell"])
+        memory = update_memory(gates + product(memory["hidden"], recurring), memory["cell"])
         states.append(memory["hidden"])
     return states
 

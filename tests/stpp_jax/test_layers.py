@@ -17,6 +17,13 @@ def test_a_dense_layer_on_patches_is_a_convolution():
     assert found == pytest.approx(sum(correlate2d(maps[..., c], kernel[..., c], "same") for c in range(2)))
 
 
+@pytest.mark.parametrize("rows", [0, 32, 33, 64, 100])
+def test_a_product_in_blocks_is_the_whole_one(rows):
+    rng = np.random.default_rng(rows)
+    x, kernel = rng.normal(size=(128, rows)).T, rng.normal(size=(128, 64))
+    np.testing.assert_allclose(layers.product(x, kernel), x @ kernel, atol=1e-12)
+
+
 def test_the_lstm_is_flaxs():
     rng = np.random.default_rng(1)
     params, inputs = layers.new_lstm(rng, 3, 5), rng.normal(size=(4, 2, 3)).astype(np.float32)
