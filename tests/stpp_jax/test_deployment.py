@@ -21,7 +21,7 @@ SIZE, BOXES = (64, 48), [[10, 10, 20, 40, 0.9]]
 FORKING = f"""
 import multiprocessing, sys, numpy as np, stpp_jax
 
-tracker = stpp_jax.Tracker({SIZE}, checkpoint=sys.argv[1])
+tracker = stpp_jax.Tracker({SIZE})
 def work(frame):
     try:
         return len([tracker.update({BOXES}, frame) for _ in range(20)][-1])
@@ -40,15 +40,13 @@ forked(picture)
 """
 
 
-def run(program, *arguments, **environment):
-    command = [sys.executable, "-c", program, *map(str, arguments)]
+def run(program, **environment):
+    command = [sys.executable, "-c", program]
     return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=True)
 
 
-def test_a_fork_works_on_boxes_and_fails_at_once_after_jax_has_started(tmp_path, shipped):
-    weights = {part: params for part, params in shipped.weights.items() if part != "process"}
-    store.save(shipped.using(weights=weights), tmp_path)
-    on_boxes, libraries, on_frames = run(FORKING, tmp_path).stdout.splitlines()
+def test_a_fork_works_on_boxes_and_fails_at_once_after_jax_has_started():
+    on_boxes, libraries, on_frames = run(FORKING).stdout.splitlines()
     assert (on_boxes, libraries) == ("1", "[]")
     assert "spawn" in on_frames
 
