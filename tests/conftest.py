@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +16,8 @@ from tracking.simulation.street import street_scene
 ROOT = Path(__file__).parents[1]
 os.environ["JAX_NUM_CPU_DEVICES"] = "1"  # the commands then add in the same order as this process
 runtime.cache_compiled_code()
+# A shell starts a background job with Ctrl-C ignored, and the commands that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,7 @@ class CueSettings(Options):
     longest_absence: float = option(
         8.0, "Seconds within which an object that left the image may get its identity back. 0 never gives it.", high=60
     )
-    return_chance: float = option(0.6, "It does if it is so likely to be the same object.", low=0.001, high=0.999)
+    return_chance: float = option(0.45, "It does if it is so likely to be the same object.", low=0.001, high=0.999)
 
     @property
     def names(self) -> tuple[str, ...]:

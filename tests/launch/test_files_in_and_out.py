@@ -49,8 +49,8 @@ def test_tracking_and_scoring_on_the_ground(stpp, tmp_path, write_scene):
 def test_frames_without_the_backbone_say_what_to_do(stpp, tmp_path, write_scene):
     track = "track", f"--data_dir={write_scene(tmp_path / 'a', length=10, frames=True)}", f"--output_dir={tmp_path}"
     offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty"), "STPP_BACKBONE_DIR": ""}
-    assert stpp(*track, **offline).returncode == 0  # following the camera takes no backbone
-    result = stpp(*track, "--checkpoint=pedestrians", **offline)
+    assert stpp(*track, "--noappearance", **offline).returncode == 0  # following the camera takes no backbone
+    result = stpp(*track, **offline)
     assert result.returncode == 1 and len(result.stderr.splitlines()) == 1
     assert "STPP_BACKBONE_DIR" in result.stderr and "--noframes" in result.stderr
     assert "frames are ignored" in stpp(*track, "--checkpoint=none", **offline).stderr

@@ -66,12 +66,12 @@ def test_the_memory_follows_the_camera(shipped):
 
 
 def test_the_default_process_foresees_where_boxes_are_false(shipped):
-    expected, happened = [], []
+    lifts = []
     for _, video, detections, truth, *_ in simulated_examples(12, seed=7):
         detections = step.admit(new_history(), detections, to_be_rated=True)
-        noisy = passes.rated(shipped, {}, detections, video).log_intensities[:, TRUTHS.index("noisy")]
-        known = ~np.isnan(noisy)
-        expected.append(noisy[known])
-        happened.append(label_detections(detections, truth, "unmatched").events[known, 0] > 0)
-    expected, happened = np.concatenate(expected), np.concatenate(happened)
-    assert average_precision(happened, expected) > 1.3 * happened.mean()
+        expected = passes.rated(shipped, {}, detections, video).log_intensities[:, TRUTHS.index("noisy")]
+        known = ~np.isnan(expected)
+        noisy = label_detections(detections, truth, "unmatched").events[known, 0] > 0
+        if noisy.any():
+            lifts.append(average_precision(noisy, expected[known]) / noisy.mean())
+    assert np.exp(np.log(lifts).mean()) > 1.3  # chance is 1

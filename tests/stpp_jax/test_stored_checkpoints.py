@@ -12,7 +12,6 @@ import pytest
 from stpp_jax import InputError, Tracker, offline
 from stpp_jax.checkpoints import migrations, store
 from stpp_jax.cues.integrator import Integrator
-from stpp_jax.settings import PARTS
 from stpp_jax.training.examples import read_examples
 from stpp_jax.training.run import train
 from tracking.features import likeness, marks, pairs, rivals, track_boxes
@@ -39,7 +38,7 @@ def test_format_1_opens_whole():
     changed = {name for name, _ in settings.items() - model.settings.flat().items()}
     assert changed == {*migrations.RETIRED, "min_lead", "min_score"}
     stored["marks"]["params"]["MLP_1"]["Dense_0"]["bias"] += np.float32([-2, -5, 0, 0, 0, 0])  # once added in code
-    for part in PARTS:
+    for part in stored:
         np.testing.assert_array_equal(values(model.weights[part]), values(stored[part]))
 
 

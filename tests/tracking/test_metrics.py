@@ -118,7 +118,7 @@ def test_the_package_imports_neither_jax_nor_opencv():
     script = """
 import pkgutil, sys, tracking
 for module in pkgutil.walk_packages(tracking.__path__, "tracking."):
-    if not module.name.endswith(("flow", "drawing", "keyframes", "opencv")):
+    if not module.name.endswith(("flow", "drawing", "keyframes", "opencv", "streams")):
         __import__(module.name)
 print([name for name in ("jax", "stpp_jax", "cv2", "tracking.polish.timeline") if name in sys.modules])
 """

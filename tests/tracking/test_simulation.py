@@ -66,7 +66,12 @@ def test_every_world_and_kind_of_detector_turns_up(sample):
     assert np.mean([are_chances(found.scores) for found, _ in filled]) > 0.55
     assert any(found.scores.min() < 0 for found, _ in filled) and any(found.scores.max() > 20 for found, _ in filled)
     assert any(len(np.unique(found.classes)) > 1 for found, _ in filled)
-    assert any(not len(truth) for _, truth in filled)
+
+
+def test_a_deserted_world_has_clutter_and_nobody(monkeypatch):
+    monkeypatch.setattr(clips, "EMPTY_CHANCE", 1)
+    deserted = [simulate(seed, LENGTH) for seed in range(8)]
+    assert any(len(sequence.detections) for sequence, _ in deserted) and not any(len(truth) for _, truth in deserted)
 
 
 def test_chances_mean_roughly_what_they_say(sample):
