@@ -12,9 +12,7 @@ from stpp_jax.networks.batching import CAPACITIES, capacity_for, frame_slots, sc
 from stpp_jax.networks.scorer import scorer
 from stpp_jax.point_process.grid import unit_warps
 from stpp_jax.point_process.network import Frame, PointProcess, TeacherForcing, first_state, scan_frames
-from stpp_jax.point_process.ratings import NOISY
 from stpp_jax.settings.process import ProcessSettings
-from tracking.features.marks import mark
 from tracking.table import BoxTable, State, Video
 
 CHUNK_FRAMES = 32
@@ -25,13 +23,6 @@ DT, BOXES, MARKS = 0, slice(1, 5), slice(5, None)
 def rate_by_frames(model: Model, state: State, marks: np.ndarray, detections: BoxTable, video: Video) -> np.ndarray:
     """(N, RATING_SIZE) for calibrated detections and their (N, F) marks."""
     return np.concatenate([ratings for _, ratings in chunks(model, state, marks, detections, video)])
-
-
-def intensity_maps(model: Model, detections: BoxTable, video: Video) -> Iterator[np.ndarray]:
-    """In chunks of (T, H, W): the intensity of noisy events, or of all events if they share one map."""
-    marks = mark({}, model.features("marks"), detections, video)
-    for chunk, (maps, _) in enumerate(chunks(model, {}, marks, detections, video)):
-        yield np.asarray(maps)[: video.length - chunk * CHUNK_FRAMES, 0, ..., NOISY]
 
 
 def compile_ahead(model: Model, video: Video) -> None:
